@@ -1,0 +1,1 @@
+"""Prefect flows, the job specification and the command line."""

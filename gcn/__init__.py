@@ -1,0 +1,39 @@
+"""Graphs, their Parquet store, and the models that label their nodes.
+
+Names load on first use, so that reading a graph does not pay for importing torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .errors import InputError as InputError
+    from .fitted import Fitted as Fitted
+    from .graph import Graph as Graph
+    from .graph import Split as Split
+    from .recipes import RECIPES as RECIPES
+    from .recipes import Recipe as Recipe
+    from .recipes import recipe as recipe
+    from .store import load as load
+    from .store import save as save
+    from .training import fit as fit
+
+_HOMES = {
+    "RECIPES": "recipes",
+    "Fitted": "fitted",
+    "Graph": "graph",
+    "InputError": "errors",
+    "Recipe": "recipes",
+    "Split": "graph",
+    "fit": "training",
+    "load": "store",
+    "recipe": "recipes",
+    "save": "store",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

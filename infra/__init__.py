@@ -1,0 +1,1 @@
+"""What the pipeline runs on: the workspace, Prefect, Dask and MLflow."""
