@@ -1,1 +1,3 @@
 """Prefect tasks: one step of the pipeline each."""
+
+import infra  # noqa: F401  (turns telemetry off before Prefect loads)
