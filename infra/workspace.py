@@ -1,6 +1,8 @@
 """Where things are kept. Every path is absolute, since workers run in other folders."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gcn.errors import InputError
@@ -34,6 +36,26 @@ def downloads() -> Path:
 def mirror() -> str | None:
     """The folder or URL that replaces the publishers' addresses, if any."""
     return _location("GCNFLOW_MIRROR")
+
+
+@contextmanager
+def opening(database: Path) -> Iterator[None]:
+    """Guard the block that creates or migrates a SQLite file.
+
+    Prefect and MLflow both crash when two processes migrate at once, and cannot finish an interrupted
+    first migration. So processes take turns, and a database that was never completed is started again.
+    """
+    from filelock import FileLock
+
+    unfinished = database.with_suffix(".unfinished")
+    with FileLock(database.with_suffix(".lock")):
+        if unfinished.exists():
+            for file in database.parent.glob(f"{database.name}*"):
+                file.unlink()
+        if not database.exists():
+            unfinished.touch()
+        yield
+        unfinished.unlink(missing_ok=True)
 
 
 def _location(variable: str) -> str | None:
