@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .recipes import recipe as recipe
     from .store import load as load
     from .store import save as save
-    from .training import fit as fit
+    from .fitting import fit as fit
 
 _HOMES = {
     "RECIPES": "recipes",
@@ -25,7 +25,7 @@ _HOMES = {
     "InputError": "errors",
     "Recipe": "recipes",
     "Split": "graph",
-    "fit": "training",
+    "fit": "fitting",
     "load": "store",
     "recipe": "recipes",
     "save": "store",

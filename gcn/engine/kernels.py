@@ -1,0 +1,186 @@
+"""The compiled loops behind `cpu`.
+
+Each works on a span of rows, given last, and releases the interpreter lock. The order of additions never
+depends on the span, so results do not depend on the number of threads. Arrays may have any strides, but a
+row's entries are adjacent, except in the left factor of a dense product.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+
+from .simd import add_scaled, at_least, counting, load, prefetch, store, survivors, zeros
+
+Kernel = Callable[..., None]
+DEPTH = 256  # rows of a dense product's right factor that are packed, and stay in cache, at a time
+_STACK = "f4[:,:,:]"
+
+
+def _compiled(arguments: str, variant: object = "") -> Callable[[Kernel], Kernel]:
+    def compile_(loop: Kernel) -> Kernel:
+        # numba names its cache files after the function, and two variants must never share one.
+        loop.__qualname__ = f"{loop.__name__}{variant}"
+        options = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        kernel: Kernel = numba.njit(f"void({arguments}, i8, i8)", **options)(loop)
+        return kernel
+
+    return compile_
+
+
+@cache
+def sparse_product(lanes: int, index_bytes: int, far: bool) -> Kernel:
+    """out = A x + scale · plus, in strips of `lanes` columns. Where x is `far`, outside the cache, fetch ahead."""
+    index = f"i{index_bytes}[::1]"
+    arguments = f"{index}, {index}, f4[:,:], {_STACK}, {_STACK}, f4, {_STACK}"
+
+    @_compiled(arguments, f"_{lanes}_{index_bytes}_{far}")
+    def sparse(
+        starts: Any, columns: Any, values: Any, x: Any, plus: Any, scale: float, out: Any, low: int, high: int
+    ) -> None:
+        width, last = out.shape[2], len(columns) - 1
+        plus_step = 1 if plus.shape[1] > 1 else 0
+        for seed in range(len(out)):
+            own_values, own_x = values[seed % len(values)], x[seed % len(x)]
+            own_plus = plus[seed % len(plus)]
+            for row in range(low, high):
+                begin, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+                for strip in range(0, width if width > lanes else 1, lanes):
+                    count, total = width - strip, zeros(lanes)
+                    for entry in range(begin, end):
+                        if far:
+                            ahead = columns[np.uint64(min(np.int64(entry) + 12, last))]
+                            for line in range(0, lanes, 16):
+                                prefetch(own_x, (ahead, strip + line))
+                        neighbour = load(own_x, (columns[entry], strip), count, lanes)
+                        total = add_scaled(total, own_values[entry], neighbour)
+                    if scale:
+                        addend = load(own_plus, (row * plus_step, strip), count, lanes)
+                        total = add_scaled(total, scale, addend)
+                    store(out, (seed, row, strip), count, total)
+
+    return sparse
+
+
+@cache
+def dense_product(lanes: int) -> Kernel:
+    """out = a b + plus, in tiles of six rows by `lanes` columns that stay in registers."""
+
+    @_compiled(f"{_STACK}, {_STACK}, {_STACK}, {_STACK}", lanes)
+    def dense(a: Any, b: Any, plus: Any, out: Any, low: int, high: int) -> None:
+        inner, width = b.shape[1:]
+        strips = -(-width // lanes)
+        spare = np.empty(strips * DEPTH * lanes + 16, np.float32)
+        panel = spare[(16 - np.int64(spare.ctypes.data) // 4 % 16) :]  # aligned to a cache line
+        for seed in range(len(out)):
+            left, right = a[seed % len(a)], b[seed % len(b)]
+            for first in range(0, inner, DEPTH):
+                depth = min(DEPTH, inner - first)
+                for k in range(depth):
+                    for strip in range(strips):
+                        piece = load(right, (first + k, strip * lanes), width - strip * lanes, lanes)
+                        store(panel, ((strip * depth + k) * lanes,), lanes, piece)
+                so_far = out[seed] if first else plus[seed % len(plus)]
+                step = 1 if len(so_far) > 1 else 0
+                for top in range(low, high, 6):
+                    # The last tile repeats its last row rather than needing a loop of its own.
+                    r0, r1 = np.uint64(top), np.uint64(min(top + 1, high - 1))
+                    r2, r3 = np.uint64(min(top + 2, high - 1)), np.uint64(min(top + 3, high - 1))
+                    r4, r5 = np.uint64(min(top + 4, high - 1)), np.uint64(min(top + 5, high - 1))
+                    for strip in range(strips):
+                        t0 = t1 = t2 = t3 = t4 = t5 = zeros(lanes)
+                        for k in range(depth):
+                            piece = load(panel, ((strip * depth + k) * lanes,), lanes, lanes)
+                            at = np.uint64(first + k)
+                            t0 = add_scaled(t0, left[r0, at], piece)
+                            t1 = add_scaled(t1, left[r1, at], piece)
+                            t2 = add_scaled(t2, left[r2, at], piece)
+                            t3 = add_scaled(t3, left[r3, at], piece)
+                            t4 = add_scaled(t4, left[r4, at], piece)
+                            t5 = add_scaled(t5, left[r5, at], piece)
+                        column, count = strip * lanes, width - strip * lanes
+                        tile = (t0, t1, t2, t3, t4, t5)
+                        for offset in range(min(6, high - top)):
+                            row, total = top + offset, tile[offset]
+                            if len(so_far):
+                                total = add_scaled(total, 1, load(so_far, (row * step, column), count, lanes))
+                            store(out, (seed, row, column), count, total)
+
+    return dense
+
+
+@cache
+def dropout() -> Kernel:
+    """out = scale · mask ⊙ max(x, floor), where entry (row, column) is known as ids[row] + column."""
+
+    @_compiled(f"{_STACK}, i4[::1], i8[::1], i8, i8, f4, f4, {_STACK}")
+    def drop(
+        x: Any, ids: Any, seeds: Any, salt: int, threshold: int, scale: float, floor: float, out: Any,
+        low: int, high: int,
+    ) -> None:  # fmt: skip
+        width = out.shape[2]
+        for seed in range(len(out)):
+            own = x[seed % len(x)]
+            key = seeds[seed] ^ salt if threshold else 0
+            for row in range(low, high):
+                for strip in range(0, width, 16):
+                    piece = at_least(load(own, (row, strip), width - strip, 16), floor)
+                    if threshold:
+                        piece = survivors(piece, counting(ids[np.uint64(row)] + strip, 16), key, threshold)
+                    store(out, (seed, row, strip), width - strip, add_scaled(zeros(16), scale, piece))
+
+    return drop
+
+
+@cache
+def drop_entries() -> Kernel:
+    """Dropout on a sparse matrix's values."""
+
+    @_compiled("f4[::1], i4[::1], i8[::1], i8, i8, f4, f4[:,::1]")
+    def drop_sparse(
+        values: Any, entries: Any, seeds: Any, salt: int, threshold: int, scale: float, out: Any,
+        low: int, high: int,
+    ) -> None:  # fmt: skip
+        for seed in range(len(out)):
+            key = seeds[seed] ^ salt
+            for at in range(low, high, 16):
+                piece, names = load(values, (at,), high - at, 16), load(entries, (at,), high - at, 16)
+                kept = survivors(piece, names, key, threshold)
+                store(out, (seed, at), high - at, add_scaled(zeros(16), scale, kept))
+
+    return drop_sparse
+
+
+@cache
+def rectified_gradient() -> Kernel:
+    @_compiled("f4[::1], f4[::1], f4, f4[::1]")
+    def rectified(gradient: Any, output: Any, scale: float, out: Any, low: int, high: int) -> None:
+        for at in range(np.uint64(low), np.uint64(high)):
+            passed = gradient[at] * scale
+            out[at] = passed if output[at] > 0 else np.float32(0)
+
+    return rectified
+
+
+@cache
+def update() -> Kernel:
+    """See `plain.update`."""
+
+    @_compiled("f4[:,:,::1], f4[:,::1], f4[:,::1], f4, f4, f4")
+    def descend(
+        state: Any, gradient: Any, rates: Any, beta1: float, beta2: float, decay: float, low: int, high: int
+    ) -> None:
+        one, epsilon = np.float32(1), np.float32(1e-8)
+        for seed in range(len(gradient)):
+            weight, mean, square, slope = state[0, seed], state[1, seed], state[2, seed], gradient[seed]
+            rate, correction = rates[0, seed], rates[1, seed]
+            for at in range(np.uint64(low), np.uint64(high)):
+                g = slope[at] + decay * weight[at]
+                m = beta1 * mean[at] + (one - beta1) * g
+                v = beta2 * square[at] + (one - beta2) * g * g
+                mean[at], square[at] = m, v
+                weight[at] -= rate * m / (np.sqrt(v) * correction + epsilon)
+
+    return descend

@@ -1,0 +1,53 @@
+"""What a network reads in one pass."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from torch import Tensor
+
+from ..engine import ops
+from ..engine.field import Field
+from ..engine.sparse import Sparse
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A receptive field and its nodes' inputs.
+
+    Attributes:
+        ids: The name under which dropout knows each of the field's nodes.
+        features: [1, nodes, features], or sparse; None for a network that reads only a signal.
+        signal: [seeds, nodes, width] of further inputs, such as the labels that GMNN's p reads.
+        scored: Which rows of the output were asked for, where the field yields more than those.
+        reused: Whether the batch serves every epoch, so that work on its constants is worth keeping.
+    """
+
+    field: Field
+    ids: Tensor
+    features: Tensor | Sparse | None
+    signal: Tensor | None = None
+    scored: Tensor | None = None
+    reused: bool = False
+
+    def with_signal(self, signal: Tensor | None) -> "Batch":
+        """This batch, with its own nodes' rows of a signal over the whole graph."""
+        if signal is None:
+            return self
+        rows = signal if self.field.nodes is None else signal[:, self.field.nodes]
+        return replace(self, signal=rows.to(self.ids.device))
+
+    def scored_rows(self, output: Tensor) -> Tensor:
+        return output if self.scored is None else output.index_select(1, self.scored)
+
+    @cached_property
+    def dense_input(self) -> Tensor | None:
+        """The input, if it is one dense tensor."""
+        if self.features is None:
+            return self.signal
+        return self.features if self.signal is None and isinstance(self.features, Tensor) else None
+
+    @cached_property
+    def propagated_input(self) -> Tensor:
+        """ÂX"""
+        assert self.dense_input is not None
+        return ops.sparse_product(self.field.blocks[0], self.dense_input)

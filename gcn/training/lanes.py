@@ -1,0 +1,59 @@
+"""Training several groups of seeds at once, on a share of the threads each."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
+
+import torch
+
+Result = TypeVar("Result")
+Report = Callable[[float], None]
+
+
+def in_lanes(
+    train: Callable[[list[int], Report], Result], groups: list[list[int]], lanes: int, progress: Report | None
+) -> list[Result]:
+    """`train(group, report)` for each group. An error or an interrupt stops the others at their next report."""
+    done, seeds = [0.0] * len(groups), sum(map(len, groups))
+    failures: list[BaseException] = []
+    lock = threading.Lock()
+
+    def run(number: int) -> Result:
+        def report(fraction: float) -> None:
+            if failures:
+                raise CancelledError
+            done[number] = fraction * len(groups[number])
+            if progress:
+                with lock:
+                    progress(min(1.0, sum(done) / seeds))
+
+        try:
+            report(0.0)
+            result = train(groups[number], report)
+            report(1.0)
+        except BaseException as error:
+            failures.append(error)
+            raise
+        return result
+
+    if lanes == 1:
+        return [run(number) for number in range(len(groups))]
+    threads = torch.get_num_threads()
+
+    def share_threads() -> None:
+        torch.get_num_threads()  # or torch's first call in this thread would undo the next line
+        torch.set_num_threads(threads // lanes)
+
+    with ThreadPoolExecutor(lanes, "gcn-seeds", share_threads) as pool:
+        try:
+            futures = [pool.submit(copy_context().run, run, number) for number in range(len(groups))]
+            return [future.result() for future in futures]
+        except BaseException as error:
+            failures.append(error)
+            raise failures[0] from None
+        finally:
+            torch.set_num_threads(
+                threads
+            )  # the setting is per thread, but new threads start from the last one
