@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
@@ -18,14 +19,14 @@ if TYPE_CHECKING:
     from distributed import Client
 
 GPU = "GPU"
-TRAINING_MODULES = ("torch", "gcn.training")
+TRAINING_MODULES = ("torch", "gcn.fitting")
 T = TypeVar("T")
 
 _lock = threading.RLock()
 _opened = ExitStack()
 _local: Child | None = None
 _client: "Client | None" = None
-_abandoned = threading.Event()
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 class AbandonedError(RuntimeError):
@@ -90,32 +91,41 @@ def run(
 
     Waiting here, inside a Prefect task, is what lets that task fail and retry when a worker dies.
     """
-    connection, key = client(), f"{function.__name__}-{uuid4().hex}"
-    with ExitStack() as stack:
-        if progress:
-            connection.subscribe_topic(key, lambda event: progress(event[1]))
-            stack.callback(connection.unsubscribe_topic, key)
-        resources = {GPU: 1} if gpu else None
-        future = connection.submit(function, *arguments, key=key, resources=resources, **keywords)
-        stack.callback(future.release)
+    with _lock:
+        connection, local, abandoned = client(), _local, _abandoned.get()
+    key = f"{function.__name__}-{uuid4().hex}"
+    if progress:
+        connection.subscribe_topic(key, lambda event: progress(event[1]))
+    future = connection.submit(function, *arguments, key=key, resources={GPU: 1} if gpu else None, **keywords)
+    try:
         finished = threading.Event()
         future.add_done_callback(lambda _: finished.set())
         while not finished.wait(0.1):
-            if _abandoned.is_set():
+            if abandoned and abandoned.is_set():
                 raise AbandonedError(f"{function.__name__} was stopped because the run ended.")
+        if local and future.cancelled():
+            local.stop(patience=1)  # Only its death cancels a call. Make sure that the next replaces it.
+            raise RuntimeError(f"The local Dask worker died, perhaps for lack of memory. See {local.log}.")
         result: T = future.result()
         return result
+    finally:
+        future.release()
+        if progress and connection.status == "running":
+            connection.unsubscribe_topic(key)
 
 
 @contextmanager
 def abandoning_on_error() -> Iterator[None]:
-    """If the block fails or is interrupted, make the calls of `run` in other threads give up too."""
-    _abandoned.clear()
+    """If the block fails or is interrupted, `run` gives up in the Prefect tasks that the block submitted."""
+    abandoned = threading.Event()
+    token = _abandoned.set(abandoned)
     try:
         yield
     except BaseException:
-        _abandoned.set()
+        abandoned.set()
         raise
+    finally:
+        _abandoned.reset(token)
 
 
 def reporter() -> Callable[[float], None]:

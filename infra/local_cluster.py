@@ -35,7 +35,7 @@ async def main(modules: list[str]) -> None:
             "distributed.scheduler.worker-ttl": None,
         }
     )
-    resources = {GPU: 1} if "torch" in modules and import_module("torch").cuda.is_available() else {}
+    resources = {GPU: 1.0} if "torch" in modules and import_module("torch").cuda.is_available() else {}
     # Dask opens an HTTP port even with no dashboard, by default on every interface.
     http = "127.0.0.1:0"
     async with (

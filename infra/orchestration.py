@@ -57,8 +57,24 @@ def server(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
         child.stop(_PATIENCE)
 
 
+@contextmanager
+def lock(name: str) -> Iterator[None]:
+    """Take turns with every process that uses the same Prefect server."""
+    from prefect import get_client
+    from prefect.concurrency.sync import concurrency
+    from prefect.exceptions import ObjectAlreadyExists, PrefectHTTPStatusError
+
+    with get_client(sync_client=True) as client:
+        try:
+            client.upsert_global_concurrency_limit_by_name(name, limit=1)
+        except (ObjectAlreadyExists, PrefectHTTPStatusError):
+            client.read_global_concurrency_limit_by_name(name)  # Raises unless another run just made it.
+    with concurrency(name, strict=True):
+        yield
+
+
 def _bypass_proxy() -> None:
-    hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")  # noqa: SIM112
+    hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     if hosts != "*":
         os.environ["no_proxy"] = f"{hosts},127.0.0.1" if hosts else "127.0.0.1"
 

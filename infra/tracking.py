@@ -1,0 +1,127 @@
+"""MLflow runs: on the server at MLFLOW_TRACKING_URI, or else in the workspace's SQLite file."""
+
+import logging
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gcn.errors import InputError
+
+from . import workspace
+from .results import Result
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+
+def uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{workspace.folder('mlflow') / 'mlflow.db'}"
+
+
+def shown_uri() -> str:
+    """The tracking URI without a user name or password."""
+    return re.sub(r"(?<=://)[^/]*@", "", uri())
+
+
+def sqlite_file(address: str) -> Path | None:
+    match = re.fullmatch(r"sqlite:///([^?]+).*", address)
+    return Path(match[1]).resolve() if match else None
+
+
+def client() -> "MlflowClient":
+    return _connect(uri())
+
+
+@cache
+def _connect(address: str) -> "MlflowClient":
+    from mlflow import MlflowClient
+
+    logging.getLogger("mlflow").setLevel(logging.WARNING)
+    database = sqlite_file(address)
+    with workspace.opening(database) if database else nullcontext():
+        return MlflowClient(address)
+
+
+@dataclass(frozen=True)
+class Run:
+    """An open run. Calls name it by id, since MLflow's "active run" belongs to one thread."""
+
+    id: str
+    experiment_id: str
+    tags: Mapping[str, str]
+
+    def child(self, name: str, parameters: Mapping[str, object]) -> AbstractContextManager["Run"]:
+        return _run(self.experiment_id, name, parameters, {**self.tags, "mlflow.parentRunId": self.id})
+
+    def log_scores(self, result: Result) -> None:
+        self._log((name, 0, value) for name, value in result.figures().items())
+
+    def log_curves(self, result: Result) -> None:
+        self._log(
+            (f"curve/{name}", *point) for name, curve in result.curves.items() for point in curve.items()
+        )
+
+    def _log(self, points: Iterable[tuple[str, int, float]]) -> None:
+        from mlflow.entities import Metric
+
+        now = int(time.time() * 1000)
+        client().log_batch(self.id, metrics=[Metric(name, value, now, step) for name, step, value in points])
+
+
+def run(
+    experiment: str, name: str, parameters: Mapping[str, object], tags: Mapping[str, str]
+) -> AbstractContextManager[Run]:
+    """A new run. However the block ends, the run ends in the matching final state."""
+    return _run(_experiment_id(experiment), name, parameters, tags)
+
+
+@contextmanager
+def _run(
+    experiment_id: str, name: str, parameters: Mapping[str, object], tags: Mapping[str, str]
+) -> Iterator[Run]:
+    from mlflow.entities import Param
+
+    run_id = client().create_run(experiment_id, run_name=name, tags=dict(tags)).info.run_id
+    status = "KILLED"
+    try:
+        client().log_batch(run_id, params=[Param(key, str(value)) for key, value in parameters.items()])
+        yield Run(run_id, experiment_id, tags)
+        status = "FINISHED"
+    except Exception:
+        status = "FAILED"
+        raise
+    finally:
+        client().set_terminated(run_id, status)
+
+
+def _experiment_id(name: str) -> str:
+    if client().get_experiment_by_name(name) is None:
+        # With no server to keep artifacts, MLflow would put them in the working folder.
+        served = uri().startswith(("http", "databricks"))
+        with unless_it_exists():
+            client().create_experiment(
+                name, None if served else workspace.folder("mlflow/artifacts").as_uri()
+            )
+    experiment = client().get_experiment_by_name(name)
+    assert experiment
+    if experiment.lifecycle_stage == "deleted":
+        raise InputError(f"The MLflow experiment {name!r} was deleted. Restore it, or choose another --name.")
+    return str(experiment.experiment_id)
+
+
+@contextmanager
+def unless_it_exists() -> Iterator[None]:
+    """For creating what another run may be creating at the same moment."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise

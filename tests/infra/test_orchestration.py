@@ -1,0 +1,64 @@
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from contextvars import copy_context
+
+import pytest
+from prefect import flow
+
+from gcn.errors import InputError
+from infra import orchestration
+from tasks.step import step
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    """What is in the database after the server has stopped, and the order in which a lock was held."""
+    home, held = tmp_path_factory.mktemp("workspace"), []
+
+    @step(name="fine")
+    def fine():
+        pass
+
+    @step(name="mistake")
+    def mistake():
+        raise InputError("Retrying cannot help.")
+
+    @step(name="fault", retry_delay_seconds=0)
+    def fault():
+        raise ConnectionError
+
+    @flow
+    def many():
+        for task in [mistake, fault, *[fine] * 100]:
+            task(return_state=True)
+
+    def hold():
+        with orchestration.lock("shared"):
+            held.append("in")
+            time.sleep(0.3)
+            held.append("out")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GCNFLOW_HOME", str(home))
+        with orchestration.server():
+            with ThreadPoolExecutor() as pool:
+                for future in [pool.submit(copy_context().run, hold) for _ in range(2)]:
+                    future.result()
+            many()
+    with closing(sqlite3.connect(home / "prefect/prefect.db")) as database:
+        rows = database.execute("select name, state_type, run_count from task_run").fetchall()
+    return [(name.partition("-")[0], *rest) for name, *rest in rows], held
+
+
+def test_every_task_run_is_recorded_before_the_server_stops(history):
+    assert history[0].count(("fine", "COMPLETED", 1)) == 100
+
+
+def test_faults_are_retried_and_mistakes_are_not(history):
+    assert {("mistake", "FAILED", 1), ("fault", "FAILED", 3)} <= set(history[0])
+
+
+def test_the_lock_is_held_by_one_at_a_time(history):
+    assert history[1] == ["in", "out", "in", "out"]
