@@ -1,11 +1,13 @@
 """The graph as one immutable value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 UNLABELLED = -1
@@ -35,6 +37,7 @@ class Graph:
         split: Each node's `Split`.
         ids: Each node's id, as text.
         directed: Whether edges pass messages from source to target only.
+        name: The dataset's or the snapshot's name, where it has one.
     """
 
     adjacency: csr_array
@@ -46,6 +49,54 @@ class Graph:
     split: NDArray[np.int8]
     ids: pa.Array
     directed: bool = False
+    name: str = ""
+
+    @staticmethod
+    def from_edges(
+        source: ArrayLike,
+        target: ArrayLike,
+        *,
+        num_nodes: int | None = None,
+        weight: ArrayLike | None = None,
+        directed: bool = False,
+        features: Any = None,
+        labels: ArrayLike | None = None,
+        classes: Sequence[str] | None = None,
+        split: ArrayLike | None = None,
+        ids: Any = None,
+    ) -> "Graph":
+        """A graph from edges between node positions, merged and normalised as the store does it.
+
+        Args:
+            features: An array or a scipy matrix, [nodes, features]; kept sparse where mostly zero.
+            labels: Positions in `classes`; negative or NaN where unknown.
+            split: Each node's `Split`. Without it, the split follows from a hash of the ids.
+            ids: Each node's id. Without them, its position is its id.
+        """
+        from .arrays import from_edges
+
+        nodes = {"features": features, "labels": labels, "classes": classes, "split": split, "ids": ids}
+        return from_edges(source, target, weight, directed, num_nodes, **nodes)
+
+    @staticmethod
+    def from_scipy(matrix: Any, **options: Any) -> "Graph":
+        """A graph whose edge from i to j has the weight matrix[i, j]. Options are those of `from_edges`."""
+        from .arrays import from_scipy
+
+        return from_scipy(matrix, **options)
+
+    @staticmethod
+    def from_pyg(data: Any, directed: bool | None = None) -> "Graph":
+        """A graph from a torch_geometric Data object. Of several splits in its masks, the first is taken."""
+        from .arrays import from_pyg
+
+        return from_pyg(data, directed)
+
+    def to_pyg(self) -> Any:
+        """A torch_geometric Data object with the edges of A, before loops were added and entries scaled."""
+        from .arrays import to_pyg
+
+        return to_pyg(self)
 
     @property
     def num_nodes(self) -> int:

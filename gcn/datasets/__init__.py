@@ -1,0 +1,26 @@
+"""Public datasets by name."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..graph import Graph
+from .catalogue import CATALOGUE, Dataset, find
+from .download import Progress, download
+
+__all__ = ["CATALOGUE", "Dataset", "fetch", "find", "load"]
+
+
+def fetch(
+    name: str, cache_folder: str | Path, mirror: str | Path | None = None, progress: Progress | None = None
+) -> Path:
+    """The folder that holds a dataset's files as published. Only what the cache lacks is downloaded."""
+    folder = Path(cache_folder).expanduser().absolute() / name
+    for file in find(name).files:
+        url = f"{str(mirror).rstrip('/')}/{name}/{file.name}" if mirror else file.url
+        download(url, folder / file.name, file.sha256, progress)
+    return folder
+
+
+def load(name: str, cache_folder: str | Path, mirror: str | Path | None = None) -> Graph:
+    """A dataset's graph. `mirror` is a folder or URL that holds <name>/<publisher's file name>."""
+    return replace(find(name).read(fetch(name, cache_folder, mirror)), name=name)
