@@ -3,11 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ..files import content_digest
 from ..graph import Graph
+from ..store import Snapshot, digest_of, save
 from .catalogue import CATALOGUE, Dataset, find
 from .download import Progress, download
 
-__all__ = ["CATALOGUE", "Dataset", "fetch", "find", "load"]
+__all__ = ["CATALOGUE", "Dataset", "fetch", "find", "load", "store", "stored"]
 
 
 def fetch(
@@ -24,3 +26,17 @@ def fetch(
 def load(name: str, cache_folder: str | Path, mirror: str | Path | None = None) -> Graph:
     """A dataset's graph. `mirror` is a folder or URL that holds <name>/<publisher's file name>."""
     return replace(find(name).read(fetch(name, cache_folder, mirror)), name=name)
+
+
+def stored(name: str, folder: Path, store: str) -> Snapshot | None:
+    """The snapshot of these fetched files, if the store has it. Nothing is parsed to find out."""
+    return Snapshot.find(store, name, digest_of(_sources(name, folder), {}))
+
+
+def store(name: str, folder: Path, store: str) -> Snapshot:
+    return save(find(name).read(folder), store, name, _sources(name, folder))
+
+
+def _sources(name: str, folder: Path) -> dict[str, str]:
+    digests = {file.name: content_digest(str(folder / file.name)) for file in find(name).files}
+    return digests or {name: "bundled"}
