@@ -4,11 +4,12 @@ A child stops when its standard input closes, which also happens when the parent
 session, so that Ctrl-C reaches only the parent, which can still record how the run ended.
 """
 
+import gc
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from . import workspace
 
@@ -48,6 +49,17 @@ class Child:
                 self.process.wait(patience if self.address else 0)
             finally:
                 self.process.kill()
+
+
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """Imports make millions of lasting objects. Sparing them garbage collection saves seconds."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def reserve_output() -> int:

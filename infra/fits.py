@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import gcn
+from gcn import store
 
 from . import archives, cluster, digests, workspace
 from .results import Result, Scores
@@ -86,7 +87,7 @@ def _graph(uri: str) -> "gcn.Graph":
 
 @lru_cache(maxsize=1)
 def _last_graph(uri: str) -> "gcn.Graph":
-    return gcn.load(uri)
+    return store.load(uri)
 
 
 def _load(fits: Sequence[str]) -> "gcn.Fitted":

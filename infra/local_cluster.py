@@ -4,7 +4,6 @@ Its arguments are modules to import first. With torch among them, the worker off
 """
 
 import asyncio
-import gc
 import logging
 import os
 import sys
@@ -16,15 +15,13 @@ from .cluster import GPU
 
 async def main(modules: list[str]) -> None:
     pipe = child.reserve_output()
-    gc.disable()  # Importing makes millions of objects and no garbage.
-    import dask
-    from dask.system import CPU_COUNT
-    from distributed import Scheduler, Worker
+    with child.starting_up():
+        import dask
+        from dask.system import CPU_COUNT
+        from distributed import Scheduler, Worker
 
-    for module in modules:
-        import_module(module)
-    gc.freeze()
-    gc.enable()
+        for module in modules:
+            import_module(module)
 
     logging.getLogger("distributed").setLevel(logging.WARNING)
     dask.config.set(

@@ -9,7 +9,7 @@ from uuid import UUID
 from gcn.errors import InputError
 
 from . import workspace
-from .child import Child
+from .child import Child, starting_up
 
 _PATIENCE = 20.0
 _SERVER = {
@@ -45,9 +45,9 @@ def server(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
     _bypass_proxy()
     child = Child("infra.prefect_server", environment=_SERVER)
     try:
-        from prefect.settings import temporary_settings
-
-        meanwhile()
+        with starting_up():
+            meanwhile()
+            from prefect.settings import temporary_settings
         with temporary_settings({"api.url": child.wait_until_ready()}):
             try:
                 yield

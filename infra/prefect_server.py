@@ -1,7 +1,6 @@
 """The embedded Prefect server's process."""
 
 import asyncio
-import gc
 import os
 import socket
 from contextlib import AsyncExitStack
@@ -12,17 +11,15 @@ from . import child, workspace
 
 async def main() -> None:
     pipe = child.reserve_output()
-    gc.disable()  # Starting up makes millions of objects and no garbage.
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    app = create_app(ephemeral=True)
-    server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_level="error"))
     async with AsyncExitStack() as stack:
-        with workspace.opening(Path(os.environ["PREFECT_HOME"], "prefect.db")):
-            await stack.enter_async_context(app.router.lifespan_context(app))
-        gc.freeze()
-        gc.enable()
+        with child.starting_up():
+            import uvicorn
+            from prefect.server.api.server import create_app
+
+            app = create_app(ephemeral=True)
+            with workspace.opening(Path(os.environ["PREFECT_HOME"], "prefect.db")):
+                await stack.enter_async_context(app.router.lifespan_context(app))
+        server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_level="error"))
         listener = socket.create_server(("127.0.0.1", 0))
         serving = asyncio.create_task(server.serve([listener]))
         await asyncio.to_thread(child.serve, pipe, f"http://127.0.0.1:{listener.getsockname()[1]}/api")

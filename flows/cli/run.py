@@ -1,0 +1,117 @@
+"""Train on a graph, compare with the baselines, and register the best model."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from ..job import Job
+from . import options, prepare
+from .output import Output, table
+
+if TYPE_CHECKING:
+    from infra.results import Result, Scores
+    from tasks.register import Registered
+
+    from ..train import Outcome
+
+METRICS = {"accuracy": "accuracy", "macro_f1": "macro-F1", "roc_auc": "ROC AUC"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_flags(parser, Job, "DATASET|JOB.yaml|GRAPH_URI")
+
+
+def main(arguments: argparse.Namespace) -> Output:
+    job = options.build(Job, arguments)
+    from ..services import services
+
+    with services(lambda: _get_ready(job)):
+        from ..train import train
+
+        return describe(train(job))
+
+
+def _get_ready(job: Job) -> None:
+    from infra import tracking
+
+    prepare.get_ready(job, "flows.train", "infra.model.packaging")
+    tracking.client()
+
+
+def describe(outcome: "Outcome") -> Output:
+    from infra import tracking
+
+    graph, registered = prepare.describe(outcome.snapshot), outcome.registered
+    notes = dict.fromkeys(note for result in outcome.results for note in result.notes)
+    paragraphs = [
+        graph.text,
+        _table(outcome.results),
+        "\n".join(notes),
+        _verdict(registered, tracking.shown_uri()),
+    ]
+    test = registered.result.test
+    data = graph.data | {
+        "results": [_figures(result) for result in outcome.results],
+        "registered": {
+            "name": registered.name,
+            "version": registered.version,
+            "uri": registered.uri,
+            "recipe": registered.result.recipe,
+            "test_accuracy": test.ensemble["accuracy"] if test else None,
+            "promoted": registered.decision.promoted,
+            "reason": registered.decision.reason,
+            "new": registered.new,
+        },
+        "notes": list(notes),
+        "tracking_uri": tracking.shown_uri(),
+    }
+    return Output("\n\n".join(filter(None, paragraphs)), data)
+
+
+def _figures(result: "Result") -> dict[str, Any]:
+    always = {
+        "recipe": result.recipe,
+        "seeds": result.seeds,
+        "test_accuracy_mean": None,
+        "test_accuracy_std": None,
+    }
+    return always | {"selection_metric": result.metric} | result.figures()
+
+
+def _table(results: "list[Result]") -> str:
+    metric = results[0].metric
+    tested = list(dict.fromkeys(["accuracy", "macro_f1", metric]))
+    header = [
+        "recipe",
+        "seeds",
+        f"validation {METRICS[metric]}",
+        *(f"test {METRICS[name]}" for name in tested),
+    ]
+    rows = [
+        [
+            each.recipe,
+            str(each.seeds),
+            _cell(each.validation, metric),
+            *(_cell(each.test, name) for name in tested),
+        ]
+        for each in results
+    ]
+    return table([header, *rows])
+
+
+def _cell(scores: "Scores | None", metric: str) -> str:
+    if not scores or metric not in scores.mean:
+        return "-"
+    return f"{100 * scores.mean[metric]:.1f} ± {100 * scores.std[metric]:.1f}"
+
+
+def _verdict(registered: "Registered", tracking_uri: str) -> str:
+    result, decision = registered.result, registered.decision
+    score = f", test accuracy {100 * result.test.ensemble['accuracy']:.1f}" if result.test else ""
+    seeds = f"{result.seeds} seeds averaged" if result.seeds > 1 else "1 seed"
+    action = "Registered" if registered.new else "Data, job and code are unchanged since"
+    promotion = f"Promoted to models:/{registered.name}@champion" if decision.promoted else "Not promoted"
+    return (
+        f"{action} {registered.uri} ({result.recipe}, {seeds}{score}).\n"
+        f"{promotion}: {decision.reason}.\n"
+        f"To load it, set MLFLOW_TRACKING_URI={tracking_uri}"
+    )

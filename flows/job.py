@@ -1,0 +1,63 @@
+"""A training job. The flags, the YAML file and the flow's parameters are all this one model."""
+
+import re
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from .source import Source
+
+if TYPE_CHECKING:
+    from gcn.recipes import Recipe
+
+
+class Job(Source):
+    """A graph, the recipes to train on it, and the name to register the best under."""
+
+    model: list[str] = Field(
+        default=[], description="Recipes to train and choose between. By default gcn, gmnn and the baselines."
+    )
+    seeds: int = Field(default=5, ge=1, le=1000, description="How many times each recipe is trained.")
+    set: dict[str, bool | int | float | str | None] = Field(
+        default={}, description="New values for the recipes' fields, such as epochs=50."
+    )
+    name: str | None = Field(
+        default=None,
+        description="The model's name. By default the dataset's, or <node file's folder>-<label>.",
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        default="auto", description="Where to train. auto takes a GPU if a worker has one."
+    )
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("name")
+    @classmethod
+    def _fits_in_a_model_uri(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"\w[\w.-]{0,199}", name):
+            raise ValueError(
+                "use up to 200 letters, digits, '_', '.' and '-', starting with a letter or digit"
+            )
+        return name
+
+    @model_validator(mode="after")
+    def _recipes_exist(self) -> Self:
+        self.recipes()
+        return self
+
+    @property
+    def registered_name(self) -> str:
+        return self.name or self.default_name
+
+    def recipes(self) -> "list[Recipe]":
+        """All that the job trains: those it names, or the defaults, and then the baselines."""
+        from gcn.recipes import BASELINES, DEFAULTS, configure
+
+        return configure(list(dict.fromkeys([*(self.model or DEFAULTS), *BASELINES])), self.set)
+
+    def may_register(self, recipe: str) -> bool:
+        """The baselines compete only where the job names no recipe, or names them."""
+        return not self.model or recipe in self.model

@@ -1,0 +1,74 @@
+"""The training flow: fetch, store, train, evaluate, register."""
+
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+
+from prefect import flow
+from prefect.runtime import flow_run
+
+from gcn.errors import InputError
+from gcn.recipes import Recipe, obstacle
+from gcn.store import Snapshot
+from infra import digests, promotion, tracking
+from infra.results import Result
+from tasks.evaluate import evaluate
+from tasks.register import Registered, register
+from tasks.train import train_recipes
+from tasks.workers import check_workers
+
+from .job import Job
+from .prepare import prepare_graph
+
+
+@dataclass(frozen=True)
+class Outcome:
+    snapshot: Snapshot
+    results: list[Result]
+    registered: Registered
+
+
+@flow(name="train", flow_run_name="train {job.registered_name}", persist_result=False)
+def train(job: Job) -> Outcome:
+    """Train the job's recipes and the baselines on its graph, and register the best."""
+    device = check_workers(job.device)
+    snapshot = prepare_graph(job)
+    recipes = _recipes(job, snapshot)
+    with _tracked(job, snapshot) as run:
+        fits = train_recipes(snapshot, recipes, job.seeds, device)
+        results = [evaluate(snapshot, recipe, groups, run) for recipe, groups in fits.items()]
+        best = promotion.select([result for result in results if job.may_register(result.recipe)])
+        registered = register(job.registered_name, _identity(job, snapshot), snapshot, best, run)
+    return Outcome(snapshot, results, registered)
+
+
+def _recipes(job: Job, snapshot: Snapshot) -> list[Recipe]:
+    """A default or baseline that cannot run on this graph is left out. A named one is an error."""
+    if snapshot.classes < 2:
+        raise InputError("Training needs a graph whose labels have at least two classes. Check --label.")
+    recipes = []
+    for recipe in job.recipes():
+        reason = obstacle(recipe, snapshot.features, snapshot.directed)
+        if reason is None:
+            recipes.append(recipe)
+        elif recipe.name in job.model:
+            raise InputError(reason)
+    return recipes
+
+
+def _identity(job: Job, snapshot: Snapshot) -> str:
+    """Equal for runs that would register the same model, however their sources were spelt."""
+    candidates = [asdict(recipe) for recipe in job.recipes() if job.may_register(recipe.name)]
+    return digests.digest(snapshot.digest, candidates, job.seeds, digests.code())
+
+
+def _tracked(job: Job, snapshot: Snapshot) -> AbstractContextManager[tracking.Run]:
+    parameters = job.model_dump(include={"model", "seeds", "set", "device"})
+    tags = {
+        "gcnflow.graph": snapshot.name,
+        "gcnflow.graph_digest": snapshot.digest,
+        "gcnflow.code_digest": digests.code(),
+        "gcnflow.version": version("gcnflow"),
+        "gcnflow.flow_run": str(flow_run.id),
+    }
+    return tracking.run(job.registered_name, f"train {job.registered_name}", parameters, tags)
