@@ -7,7 +7,7 @@ _BOUND = 4.0  # on the temperature's logarithm
 
 
 def fit_temperature(logits: Tensor, labels: Tensor) -> Tensor:
-    """For each seed, the T that gives softmax(logits / T) the least log loss. Logits are [seeds, nodes, classes].
+    """For each seed of [seeds, nodes, classes] logits, the T that gives softmax(logits / T) the least loss.
 
     The labels are smoothed by one imagined error, or faultless validation nodes would drive T to zero.
     """

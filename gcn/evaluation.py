@@ -14,11 +14,11 @@ from .graph import Graph, Split
 from .metrics import calibration_error, tallies
 from .metrics import score as score
 from .recipes import Metric
+from .traits import MIN_VALIDATION_NODES as MIN_VALIDATION_NODES
 
 if TYPE_CHECKING:
     from .fitted import Fitted
 
-MIN_VALIDATION_NODES = 30
 _RESAMPLES = 1000
 
 

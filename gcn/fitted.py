@@ -89,7 +89,7 @@ class Fitted:
         return [(name, int(first)) for (name, _), first in zip(self._trimmed, firsts, strict=False)]
 
     def predict_proba(self, graph: Graph | None = None, nodes: ArrayLike | None = None) -> Tensor:
-        """[nodes, classes], the mean over the seeds: on the training graph, or by the weights on another."""
+        """[nodes, classes], the mean over the seeds, on the training graph or on the one given."""
         if graph is None:
             if not self.probabilities.shape[1]:
                 raise InputError("This model was saved without its answers. Pass the graph to score.")
@@ -106,7 +106,7 @@ class Fitted:
         return total / distinct
 
     def embed(self, graph: Graph, nodes: ArrayLike | None = None) -> Tensor:
-        """[nodes, width], the first seed's last hidden layer. Seeds' layers are not aligned, so have no mean."""
+        """[nodes, width], the first seed's last hidden layer. Different seeds' units have no useful mean."""
         return next(self._infer(graph, nodes, [[0]])).embedding[0]
 
     @torch.no_grad()

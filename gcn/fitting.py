@@ -20,6 +20,7 @@ from .training.checkpoint import Checkpoints
 from .training.lanes import Report, in_lanes
 from .training.plan import plan
 from .training.session import Session, Stage
+from .traits import traits
 
 _CALIBRATION_NODES = 50_000
 
@@ -45,10 +46,16 @@ def fit(
         overrides: Fields of the recipe.
     """
     graph = _without_test_labels(graph)
-    chosen = recipes.adapted(recipes.recipe(recipe, **overrides), graph)
+    chosen = recipes.recipe(recipe, **overrides)
     seeds, device = _checked_seeds(seeds), torch_device(device)
     _check(graph, chosen)
-    metric, kind = selection_metric(graph, chosen.metric), MODELS[type(chosen)]
+    metric = selection_metric(graph, chosen.metric)
+    if isinstance(chosen, recipes.Search):
+        from .search.trial import search_and_fit
+
+        return search_and_fit(graph, chosen, seeds, device, progress)
+    chosen = recipes.adapted(chosen, traits(graph)) if chosen.adaptive else chosen
+    kind = MODELS[type(chosen)]
     model = kind(chosen, kind.freeze(chosen, graph), graph.classes)
     layout = plan(chosen, model.footprint(graph), seeds, device)
     stage = Stage(graph, device, sampled=layout.sampled, keep=True)
@@ -67,8 +74,9 @@ def fit(
         session = Session(stage, group, metric, report, Checkpoints(folder))
         with buffers.recycling(), torch.enable_grad():
             weights = model.train(session)
+            with buffers.spilling(layout.sampled):
+                inference = model.infer(weights, stage, None)
         with torch.no_grad(), buffers.spilling(layout.sampled):
-            inference = model.infer(weights, stage, None)
             temperature = torch.ones(len(inference.logits), device=stage.home)
             if session.validates:
                 labels = torch.from_numpy(graph.labels[validation]).to(stage.home)

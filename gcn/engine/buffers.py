@@ -6,7 +6,9 @@ fills it. Inside `recycling()`, an array's memory is handed out again once nothi
 
 import math
 import weakref
-from contextlib import AbstractContextManager
+from collections import deque
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 import numpy as np
@@ -20,13 +22,40 @@ from .context import setting
 _SMALL = 2**14  # floats; the allocator serves these well
 _LINE = 16  # floats in a cache line
 _SPILLED = 2**25  # floats
+_HEADROOM = 1.25  # lets a block serve a somewhat larger field later; pages that are never touched are free
 
-_spare: ContextVar[list[NDArray[np.float32]] | None] = ContextVar("spare", default=None)
+
+class _Spares:
+    """Free blocks, the latest last."""
+
+    def __init__(self) -> None:
+        self.blocks: deque[NDArray[np.float32]] = deque(maxlen=64)  # sampled batches ask for ever new sizes
+
+    def take(self, size: int) -> NDArray[np.float32]:
+        # The block freed last is the likeliest to be in cache still.
+        for at in reversed(range(len(self.blocks))):
+            block = self.blocks[at]
+            if size <= len(block) <= 3 * size:
+                del self.blocks[at]
+                return block
+        return _block(int(size * _HEADROOM))
+
+    def give_back(self, block: NDArray[np.float32]) -> None:
+        self.blocks.append(block)
+
+
+_spares: ContextVar[_Spares | None] = ContextVar("spares", default=None)
 _spill: ContextVar[bool] = ContextVar("spill", default=False)
 
 
-def recycling() -> AbstractContextManager[None]:
-    return setting(_spare, [])
+@contextmanager
+def recycling() -> Iterator[None]:
+    spares = _Spares()
+    try:
+        with setting(_spares, spares):
+            yield
+    finally:
+        spares.blocks = deque(maxlen=0)  # arrays that outlive the block must not keep the spares alive
 
 
 def spilling(enabled: bool) -> AbstractContextManager[None]:
@@ -35,21 +64,15 @@ def spilling(enabled: bool) -> AbstractContextManager[None]:
 
 
 def empty(*shape: int) -> Tensor:
-    size, spare = math.prod(shape), _spare.get()
+    size, spares = math.prod(shape), _spares.get()
     if size < _SMALL:
         return torch.empty(shape, dtype=torch.float32)
     if size >= _SPILLED and _spill.get():
         return torch.from_numpy(on_disk(shape, np.float32))
-    if spare is None:
-        return torch.from_numpy(_block(size)[:size].reshape(shape))
-    # The block freed last is the likeliest to be in cache still.
-    fitting = (at for at in reversed(range(len(spare))) if size <= len(spare[at]) <= 2 * size)
-    position = next(fitting, None)
-    if position is None and len(spare) > 64:  # sampled batches ask for ever new sizes
-        del spare[0]
-    block = _block(size) if position is None else spare.pop(position)
+    block = spares.take(size) if spares else _block(size)
     array = block[:size].reshape(shape)
-    weakref.finalize(array, spare.append, block).atexit = False
+    if spares:
+        weakref.finalize(array, spares.give_back, block).atexit = False
     return torch.from_numpy(array)
 
 

@@ -15,6 +15,7 @@ from .threads import over_rows
 
 _NOTHING = np.empty((1, 0, 0), np.float32)
 _NO_SEEDS = np.empty(0, np.int64)
+_NO_ORDER = np.empty(0, np.int32)
 _CACHE = 2**20  # floats that stay near the core
 
 
@@ -22,7 +23,8 @@ def _rows(tensor: Tensor | None) -> NDArray[Any]:
     """The tensor's memory, with each row's entries adjacent."""
     if tensor is None:
         return _NOTHING
-    return (tensor if tensor.stride(-1) == 1 else tensor.contiguous()).numpy(force=True)
+    array = tensor.numpy(force=True)
+    return array if array.strides[-1] == 4 else tensor.contiguous().numpy(force=True)
 
 
 def _lanes(width: int, widest: int) -> int:
@@ -33,8 +35,9 @@ def sparse_product(matrix: Sparse, values: Tensor, x: Tensor, plus: Tensor | Non
     (rows, columns), width, addend = matrix.shape, x.shape[2], _rows(plus)
     seeds = max(values.shape[0], x.shape[0], len(addend))
     out = empty(seeds, rows, width)
-    kernel = kernels.sparse_product(_lanes(width, 64), matrix.starts.element_size(), columns * width > _CACHE)
-    pattern = matrix.starts.numpy(), matrix.columns.numpy()
+    far, short = columns * width > _CACHE, values.shape[1] < 10 * rows
+    kernel = kernels.sparse_product(_lanes(width, 64), matrix.matrix.indptr.itemsize, far)
+    pattern = *matrix.pattern, matrix.by_length if short and not far else _NO_ORDER
     operands = values.numpy(), _rows(x), addend, 0.0 if plus is None else scale
     over_rows(kernel, rows, seeds * values.shape[1] * max(width, 16), *pattern, *operands, out.numpy())
     return out
@@ -49,12 +52,12 @@ def dense_product(a: Tensor, b: Tensor, plus: Tensor | None) -> Tensor:
     return out
 
 
-def dropout(x: Tensor, ids: Tensor, mask: Mask | None, rectify: bool) -> Tensor:
+def dropout(x: Tensor, ids: Tensor, mask: Mask | None, rectify: bool, consume: bool) -> Tensor:
     draw = (mask.seeds.numpy(), mask.salt, mask.threshold, mask.scale) if mask else (_NO_SEEDS, 0, 0, 1.0)
     seeds, rows, width = x.shape
-    out = empty(max(seeds, len(draw[0])), rows, width)
+    out = x if consume else empty(max(seeds, len(draw[0])), rows, width)
     floor = 0.0 if rectify else -np.inf
-    over_rows(kernels.dropout(), rows, 2 * out.numel(), _rows(x), ids.numpy(), *draw, floor, out.numpy())
+    over_rows(kernels.dropout(), rows, 2 * out.numel(), _rows(x), ids.numpy(), *draw, floor, _rows(out))
     return out
 
 
@@ -66,8 +69,8 @@ def drop_entries(matrix: Sparse, mask: Mask) -> Tensor:
     return out
 
 
-def rectified_gradient(gradient: Tensor, output: Tensor, scale: float) -> Tensor:
-    out = empty(*output.shape)
+def rectified_gradient(gradient: Tensor, output: Tensor, scale: float, consume: bool) -> Tensor:
+    out = gradient if consume and gradient.is_contiguous() else empty(*output.shape)
     flat = gradient.numpy(force=True).ravel(), output.numpy(force=True).ravel()
     over_rows(kernels.rectified_gradient(), out.numel(), 3 * out.numel(), *flat, scale, out.numpy().ravel())
     return out

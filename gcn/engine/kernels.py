@@ -32,21 +32,27 @@ def _compiled(arguments: str, variant: object = "") -> Callable[[Kernel], Kernel
 
 @cache
 def sparse_product(lanes: int, index_bytes: int, far: bool) -> Kernel:
-    """out = A x + scale · plus, in strips of `lanes` columns. Where x is `far`, outside the cache, fetch ahead."""
+    """out = A x + scale · plus, in strips of `lanes` columns.
+
+    Where x is `far`, outside the cache, rows are fetched ahead. Short rows spend their time on mispredicted
+    ends, so they are taken in an `order` that puts those of equal length together.
+    """
     index = f"i{index_bytes}[::1]"
-    arguments = f"{index}, {index}, f4[:,:], {_STACK}, {_STACK}, f4, {_STACK}"
+    arguments = f"{index}, {index}, i4[::1], f4[:,::1], {_STACK}, {_STACK}, f4, {_STACK}"
 
     @_compiled(arguments, f"_{lanes}_{index_bytes}_{far}")
     def sparse(
-        starts: Any, columns: Any, values: Any, x: Any, plus: Any, scale: float, out: Any, low: int, high: int
-    ) -> None:
+        starts: Any, columns: Any, order: Any, values: Any, x: Any, plus: Any, scale: float, out: Any,
+        low: int, high: int,
+    ) -> None:  # fmt: skip
         width, last = out.shape[2], len(columns) - 1
         plus_step = 1 if plus.shape[1] > 1 else 0
         for seed in range(len(out)):
             own_values, own_x = values[seed % len(values)], x[seed % len(x)]
             own_plus = plus[seed % len(plus)]
-            for row in range(low, high):
-                begin, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+            for turn in range(low, high):
+                row = np.int64(order[np.uint64(turn)] if len(order) else turn)
+                begin, end = np.uint64(starts[np.uint64(row)]), np.uint64(starts[np.uint64(row + 1)])
                 for strip in range(0, width if width > lanes else 1, lanes):
                     count, total = width - strip, zeros(lanes)
                     for entry in range(begin, end):

@@ -49,13 +49,18 @@ def dense_product(a: Tensor, b: Tensor, plus: Tensor | None = None) -> Tensor:
     return backend(a).dense_product(a, b, plus)  # type: ignore[no-any-return]
 
 
-def dropout(x: Tensor, ids: Tensor, mask: Mask | None, *, rectify: bool = False) -> Tensor:
-    """Dropout, after ReLU if `rectify`. `ids` names the rows, so that a node's mask is its own."""
+def dropout(
+    x: Tensor, ids: Tensor, mask: Mask | None, *, rectify: bool = False, consume: bool = False
+) -> Tensor:
+    """Dropout, after ReLU if `rectify`. `ids` names the rows, so that a node's mask is its own.
+
+    With `consume`, x and the output's gradient are overwritten: nothing else may read either.
+    """
     if mask is None and not rectify:
         return x
     if _tracked(x):
-        return _Dropout.apply(x, ids, mask, rectify)  # type: ignore[no-any-return]
-    return backend(x).dropout(x, ids, mask, rectify)  # type: ignore[no-any-return]
+        return _Dropout.apply(x, ids, mask, rectify, consume)  # type: ignore[no-any-return]
+    return backend(x).dropout(x, ids, mask, rectify, consume)  # type: ignore[no-any-return]
 
 
 def drop_rows(x: Tensor, ids: Tensor, mask: Mask | None) -> Tensor:
@@ -119,9 +124,11 @@ class _DenseProduct(Function):
 
 class _Dropout(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, ids: Tensor, mask: Mask | None, rectify: bool) -> Tensor:
-        ctx.engine, ctx.ids, ctx.mask, ctx.rectify = backend(x), ids, mask, rectify
-        out: Tensor = ctx.engine.dropout(x, ids, mask, rectify)
+    def forward(ctx: Any, x: Tensor, ids: Tensor, mask: Mask | None, rectify: bool, consume: bool) -> Tensor:
+        ctx.engine, ctx.ids, ctx.mask, ctx.rectify, ctx.consume = backend(x), ids, mask, rectify, consume
+        out: Tensor = ctx.engine.dropout(x, ids, mask, rectify, consume)
+        if consume:
+            ctx.mark_dirty(x)
         if rectify:
             ctx.save_for_backward(out)
         return out
@@ -130,8 +137,8 @@ class _Dropout(Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         if ctx.rectify:
             to_x = ctx.engine.rectified_gradient(
-                gradient, *ctx.saved_tensors, ctx.mask.scale if ctx.mask else 1
+                gradient, *ctx.saved_tensors, ctx.mask.scale if ctx.mask else 1, ctx.consume
             )
         else:
-            to_x = ctx.engine.dropout(gradient, ctx.ids, ctx.mask, False)
-        return to_x, None, None, None
+            to_x = ctx.engine.dropout(gradient, ctx.ids, ctx.mask, False, False)
+        return to_x, None, None, None, None

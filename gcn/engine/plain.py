@@ -24,7 +24,8 @@ def sparse_product(matrix: Sparse, values: Tensor, x: Tensor, plus: Tensor | Non
     else:
         blocks = _csr(*_block_diagonal(matrix, seeds), values, seeds * rows, seeds * columns)
         out = (blocks @ x.expand(seeds, -1, -1).flatten(0, 1)).view(seeds, rows, width)
-    return out.contiguous() if plus is None else torch.add(out, plus, alpha=scale).contiguous()
+    out = out if plus is None else torch.add(out, plus, alpha=scale)
+    return out.contiguous().detach()  # autograd would forbid overwriting a view
 
 
 def _csr(starts: Tensor, columns: Tensor, values: Tensor, *shape: int) -> Tensor:
@@ -48,21 +49,23 @@ def _kept(entries: Tensor, mask: Mask) -> Tensor:
     return mix(entries.long() ^ keys) >= mask.threshold
 
 
-def dropout(x: Tensor, ids: Tensor, mask: Mask | None, rectify: bool) -> Tensor:
-    x = x.relu() if rectify else x
+def dropout(x: Tensor, ids: Tensor, mask: Mask | None, rectify: bool, consume: bool) -> Tensor:
+    if rectify:
+        x = x.relu_() if consume else x.relu()
     if mask is None:
         return x
     entries = ids[: x.shape[1], None] + torch.arange(x.shape[2], device=x.device)
-    return x * mask.scale * _kept(entries, mask)
+    factors = _kept(entries, mask) * mask.scale
+    return x.mul_(factors) if consume else x * factors
 
 
 def drop_entries(matrix: Sparse, mask: Mask) -> Tensor:
     return matrix.values * mask.scale * _kept(matrix.entries, mask)
 
 
-def rectified_gradient(gradient: Tensor, output: Tensor, scale: float) -> Tensor:
+def rectified_gradient(gradient: Tensor, output: Tensor, scale: float, consume: bool) -> Tensor:
     """Back through ReLU and dropout, both of which left zeros in `output`."""
-    return gradient * scale * (output > 0)
+    return (gradient.mul_(scale) if consume else gradient * scale).mul_(output > 0)
 
 
 def update(state: Tensor, gradient: Tensor, rates: Tensor, beta1: float, beta2: float, decay: float) -> None:

@@ -38,8 +38,10 @@ class Sparse:
     ) -> None:
         self.matrix, self.device, self.symmetric, self.ids = matrix, device, symmetric, ids
         self.shape: tuple[int, int] = matrix.shape
-        self.starts = to_device(matrix.indptr, device)
-        self.columns = to_device(matrix.indices.astype(matrix.indptr.dtype, copy=False), device)
+        self.pattern = tuple(
+            np.require(index, matrix.indptr.dtype, "CW") for index in (matrix.indptr, matrix.indices)
+        )
+        self.starts, self.columns = (to_device(index, device) for index in self.pattern)
         self.values = to_device(matrix.data.astype(np.float32, copy=False), device)[None]
         self.stacked: dict[int, tuple[Tensor, Tensor]] = {}
         self._tops: dict[int, Sparse] = {}
@@ -60,6 +62,13 @@ class Sparse:
     @cached_property
     def _transpose(self) -> "Sparse":
         return _Transposed(self.matrix.T.tocsr(), self.device, ids=self.ids)
+
+    @cached_property
+    def by_length(self) -> NDArray[np.int32]:
+        """The rows, sorted by their length within stretches short enough to stay in cache."""
+        stretch = np.arange(self.shape[0]) >> 11 << 6
+        key = (stretch + np.minimum(np.diff(self.matrix.indptr), 63)).astype(np.uint16)
+        return np.argsort(key, kind="stable").astype(np.int32)
 
     @cached_property
     def entries(self) -> Tensor:

@@ -1,13 +1,37 @@
 """Cutting a kernel's rows among the threads that torch is allowed."""
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 
 import torch
 
 _WORTH_A_THREAD = 2**21  # floats touched; waking a thread costs about as much as a tenth of these
+_changing = threading.Lock()
+
+
+@contextmanager
+def thread_limit(threads: int) -> Iterator[None]:
+    """Limit torch, and so the kernels, in this thread alone."""
+    with _changing:
+        before = torch.get_num_threads()
+        _set_here(threads)
+    try:
+        yield
+    finally:
+        with _changing:
+            _set_here(before)
+
+
+def _set_here(threads: int) -> None:
+    # torch keeps the number per thread, but also starts every new thread from the last one set.
+    with ThreadPoolExecutor(1) as elsewhere:
+        default = elsewhere.submit(torch.get_num_threads).result()
+        torch.set_num_threads(threads)
+        elsewhere.submit(torch.set_num_threads, default).result()
 
 
 @cache

@@ -24,7 +24,7 @@ class LabelPropagationModel(Model):
 
     @property
     def hops(self) -> int:
-        return self.recipe.diffusion
+        return self.recipe.steps
 
     def footprint(self, graph: Graph) -> Footprint:
         return Footprint(
@@ -40,7 +40,7 @@ class LabelPropagationModel(Model):
         sources = buffers.empty(1, graph.num_nodes, len(prior)).zero_().to(stage.home)
         sources[0, known] = labels
         field = whole_graph(graph.adjacency, self.hops, stage.home, not graph.directed)
-        mass = diffuse(field.blocks, sources, self.recipe.teleport)
+        mass = diffuse(field.blocks, sources, self.recipe.restart)
         mass = mass if nodes is None else mass[:, nodes]
         # A trace of the prior answers for nodes that no label reaches, and keeps the logarithm finite.
         shares = mass.div_(mass.sum(2, keepdim=True).clamp_(min=1e-30)).add_(prior, alpha=1e-4)

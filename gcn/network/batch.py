@@ -1,5 +1,6 @@
 """What a network reads in one pass."""
 
+import dataclasses
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,13 +29,14 @@ class Batch:
     signal: Tensor | None = None
     scored: Tensor | None = None
     reused: bool = False
+    _propagated: list[Tensor] = dataclasses.field(default_factory=list)
 
     def with_signal(self, signal: Tensor | None) -> "Batch":
         """This batch, with its own nodes' rows of a signal over the whole graph."""
         if signal is None:
             return self
         rows = signal if self.field.nodes is None else signal[:, self.field.nodes]
-        return replace(self, signal=rows.to(self.ids.device))
+        return replace(self, signal=rows.to(self.ids.device), _propagated=[])
 
     def scored_rows(self, output: Tensor) -> Tensor:
         return output if self.scored is None else output.index_select(1, self.scored)
@@ -46,8 +48,10 @@ class Batch:
             return self.signal
         return self.features if self.signal is None and isinstance(self.features, Tensor) else None
 
-    @cached_property
+    @property
     def propagated_input(self) -> Tensor:
-        """ÂX"""
+        """ÂX, computed once for all the batches that differ only in what they score."""
         assert self.dense_input is not None
-        return ops.sparse_product(self.field.blocks[0], self.dense_input)
+        if not self._propagated:
+            self._propagated.append(ops.sparse_product(self.field.blocks[0], self.dense_input))
+        return self._propagated[0]

@@ -65,11 +65,15 @@ def diffuse(blocks: Sequence[Sparse], x: Tensor, teleport: float) -> Tensor:
 
     That is personalised PageRank cut off at the last block, or with no teleport GRAND's plain mean.
     """
+    seeds, nodes, width = x.shape
+    if seeds > 1 and width < 16:  # a row of a few classes costs as much as a row of several seeds' classes
+        wide = diffuse(blocks, x.transpose(0, 1).reshape(1, nodes, -1), teleport)
+        return wide.view(-1, seeds, width).transpose(0, 1)
     shares = [(1 - teleport) ** hop for hop in range(len(blocks) + 1)]
     shares = [share / sum(shares) for share in shares]
     total: Tensor = horner(
         blocks,
-        x.shape[1],
+        nodes,
         lambda k, rows: x * shares[k] if k == len(blocks) else (ops.first_rows(x, rows), shares[k]),
         lambda block, z, plus: ops.sparse_product(block, z, *plus),
     )

@@ -128,10 +128,10 @@ class Layer:
         return recurrence(blocks, rows_of(x), term, ops.sparse_product)  # type: ignore[no-any-return]
 
     def _propagates_first(self, block: Sparse, x: Tensor) -> bool:
-        """Whether (MX)W is cheaper than M(XW)."""
+        """Whether (MX)W is cheaper than M(XW). On a tie it is not, since it must keep MX for the gradient."""
         (rows, columns), sparse = block.shape, _SPARSE_COST * block.values.shape[1]
         dense = self.inputs * self.outputs
-        return sparse * self.inputs + rows * dense <= sparse * self.outputs + columns * dense
+        return sparse * self.inputs + rows * dense < sparse * self.outputs + columns * dense
 
     def normalise(self, weights: Weights, x: Tensor, training: bool) -> Tensor:
         if self.norm == "none":

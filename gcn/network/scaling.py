@@ -15,16 +15,16 @@ _SAMPLE = 2**23  # entries from which the columns' statistics are taken
 def freeze_scaling(scaling: str, features: Features) -> dict[str, Tensor]:
     """The constants that `scale` needs.
 
-    `auto` gives counts and word weights, which are mostly zero and never negative, unit length.
-    It standardises other columns.
+    Counts and word weights, which are mostly zero and never negative, get unit length from `auto`, and are
+    made binary and normalised by row by `presence`. Both standardise any other features.
     """
-    if scaling not in ("auto", "standard"):
+    if scaling not in ("auto", "presence", "standard"):
         return {}
     stored = features.nnz if isinstance(features, csr_array) else features.size
     sample = features[:: max(1, stored // _SAMPLE)]
     values = sample.data if issparse(sample) else sample
     mostly_zero = np.count_nonzero(values) < 0.4 * sample.shape[0] * sample.shape[1]
-    if scaling == "auto" and mostly_zero and sample.shape[1] >= 100 and values.min(initial=0) >= 0:
+    if scaling != "standard" and mostly_zero and sample.shape[1] >= 100 and values.min(initial=0) >= 0:
         return {}
     sample = sample.astype(np.float64)
     # Centring would fill a sparse matrix.
@@ -44,9 +44,13 @@ def scale(scaling: str, constants: dict[str, Tensor], features: Features) -> Fea
         return features
     if "factor" in constants:
         return _standardise(features, constants["centre"].numpy(), constants["factor"].numpy())
-    if scaling == "binary-rows":
+    if scaling in ("binary-rows", "presence"):
         features = (features != 0).astype(np.float32)
-    size = abs(features).sum(axis=1) if scaling.endswith("rows") else np.sqrt((features**2).sum(axis=1))
+    size = (
+        np.sqrt((features**2).sum(axis=1))
+        if scaling in ("auto", "unit-length")
+        else abs(features).sum(axis=1)
+    )
     size = np.where(size > 0, size, 1).astype(np.float32)
     if isinstance(features, csr_array):
         return _with_values(features, features.data / np.repeat(size, np.diff(features.indptr)))

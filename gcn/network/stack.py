@@ -43,6 +43,8 @@ class Network:
         width = int(constants.get("node_vectors", constants["features"]))
         self.layers = self._layers(signal + (width if features else 0), classes)
         self.hops = sum(layer.hops for layer in self.layers) + recipe.diffusion
+        # Whether each activation is a product's own output, and its gradient goes nowhere else.
+        self._consumes = recipe.norm == "none" and recipe.skip != "residual" and recipe.diffuse == "logits"
         self.local = recipe.filter != "spectral"
 
     def _layers(self, width: int, classes: int) -> list[Layer]:
@@ -80,7 +82,7 @@ class Network:
         return None if tied else self.hops + self.filter.margin
 
     def __call__(self, weights: Weights, batch: Batch, noise: Noise | None = None) -> tuple[Tensor, Tensor]:
-        """The logits and the last hidden layer of the field's targets. With `noise`, it is a training pass."""
+        """The targets' logits and last hidden layer. With `noise`, it is a training pass."""
         recipe, blocks = self.recipe, iter(batch.field.blocks)
 
         def mask(rate: float) -> Mask | None:
@@ -97,7 +99,9 @@ class Network:
                 h = diffuse(list(islice(blocks, recipe.diffusion)), h, recipe.teleport)
             if layer is not self.layers[-1]:
                 h = layer.normalise(weights, h, training=noise is not None)
-                h = ops.dropout(h, batch.ids, mask(recipe.dropout), rectify=layer.rectify)
+                h = ops.dropout(
+                    h, batch.ids, mask(recipe.dropout), rectify=layer.rectify, consume=self._consumes
+                )
                 if layer.skip == "residual" and isinstance(x, Tensor):
                     h = h + ops.first_rows(x, h.shape[1])
                 x = hidden = h

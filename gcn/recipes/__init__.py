@@ -1,6 +1,6 @@
 """Recipes: frozen, typed values that say which model to train and how. Nothing heavy is imported here."""
 
-from .kinds import GMNN, LabelPropagation, Metric, Network, Recipe
+from .kinds import GMNN, LabelPropagation, Metric, Network, Recipe, Search
 from .lookup import applies, configure, from_dict, obstacle, recipe
 from .table import BASELINES, DEFAULTS, RECIPES, adapted
 
@@ -13,6 +13,7 @@ __all__ = [
     "Metric",
     "Network",
     "Recipe",
+    "Search",
     "adapted",
     "applies",
     "configure",

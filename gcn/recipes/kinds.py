@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from ..errors import InputError
 from .values import Range, check_fields
 
 Metric = Literal["accuracy", "roc_auc", "macro_f1"]
@@ -64,7 +65,7 @@ class Network(Recipe):
     teleport: Rate = 0.1
     diffuse: Literal["logits", "hidden"] = "logits"
 
-    scaling: Literal["auto", "none", "rows", "binary-rows", "unit-length", "standard"] = "auto"
+    scaling: Literal["auto", "presence", "none", "rows", "binary-rows", "unit-length", "standard"] = "auto"
     init: Literal["glorot", "fan-out"] = "glorot"
     dropout: Rate = 0.5
     input_dropout: Rate = 0.0
@@ -89,6 +90,13 @@ class Network(Recipe):
     batch_size: Count = 1024
     batches: Count = 8
     fanout: Count = 10
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.diffusion and self.needs_symmetry and "diffusion" not in self.adaptive:
+            raise InputError(f"diffusion runs on Â, so it cannot follow the {self.filter} filter.")
+        if self.node_dropout and not self.diffusion and "diffusion" not in self.adaptive:
+            raise InputError("node_dropout drops nodes before they are diffused: set diffusion too.")
 
     @property
     def needs_features(self) -> bool:
@@ -127,5 +135,13 @@ class GMNN(Network):
 class LabelPropagation(Recipe):
     """The training labels, diffused over the graph."""
 
-    diffusion: Count = 30
-    teleport: Rate = 0.1
+    steps: Count = 30
+    restart: Rate = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search(Recipe):
+    """The best of other recipes that `budget` seconds find, the winner's own training included."""
+
+    budget: Positive = 300.0
+    trials: Count | None = None

@@ -65,4 +65,6 @@ def _named(name: str) -> Recipe:
 
 
 def _settable(base: Recipe) -> set[str]:
-    return {field.name for field in fields(base)} - {"name", "adaptive"}
+    # The baseline stays blind to the graph, whatever is set for the recipes that it is compared with.
+    fixed = {"filter", "diffusion", "node_dropout"} if base.name == "mlp" else set()
+    return {field.name for field in fields(base)} - {"name", "adaptive"} - fixed

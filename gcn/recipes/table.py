@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .kinds import GMNN, LabelPropagation, Network, Recipe
+from .kinds import GMNN, LabelPropagation, Network, Recipe, Search
 
 if TYPE_CHECKING:
-    from ..graph import Graph
+    from ..traits import Traits
 
 # Kipf and Welling 2017, arXiv 1609.02907.
 _GCN_PAPER = Network(
@@ -42,28 +42,72 @@ _GMNN_PAPER_BY_DATASET: dict[str, dict[str, Any]] = {
     "pubmed": {"pretrain_epochs": 200, "optimizer": "adam", "lr": 0.01},
 }
 
+# Few labels have to be carried far, and many can pay for a larger network. Where neighbours mostly differ,
+# a node's own features must be kept apart from theirs, and the pattern may take several hops to show.
+_GCN = Network(name="gcn", input_dropout=0.5, weight_decay=3e-3, diffusion=4, teleport=0.2, epochs=300)
+_SKIPS: dict[str, Any] = {
+    "skip": "linear",
+    "norm": "layer",
+    "head": True,
+    "diffusion": 0,
+    "weight_decay": 5e-5,
+}
+_MANY_LABELS = _SKIPS | {"hidden": 128, "input_dropout": 0.2, "lr": 0.005}
+_NEIGHBOURS_DIFFER = _SKIPS | {"layers": 4, "stem": True, "input_dropout": 0.0, "dropout": 0.3}
+_LARGE = {"layers": 2, "hidden": 64, "input_dropout": 0.0, "patience": 20}
+_NO_FEATURES = {"hidden": 32, "weight_decay": 5e-5, "diffusion": 8}
+
+
+def _gcn_for(graph: "Traits") -> dict[str, Any]:
+    if not graph.features:
+        settings = _NO_FEATURES if graph.homophilous else _NEIGHBOURS_DIFFER
+    elif graph.homophilous:
+        settings = {} if graph.few_labels else _MANY_LABELS
+    else:
+        settings = _NEIGHBOURS_DIFFER
+    return settings | _LARGE if graph.large else settings
+
+
 RECIPES: dict[str, Recipe] = {
     recipe.name: recipe
     for recipe in [
-        Network(name="gcn", input_dropout=0.5),
-        GMNN(name="gmnn", input_dropout=0.5, epochs=100, keep_pretrained=True),
+        replace(_GCN, adaptive=tuple(_MANY_LABELS | _NEIGHBOURS_DIFFER | _LARGE | _NO_FEATURES)),
+        GMNN(
+            name="gmnn",
+            bias=False,
+            scaling="presence",
+            input_dropout=0.7,
+            dropout=0.0,
+            optimizer="rmsprop",
+            lr=0.03,
+            epochs=100,
+            patience=100,
+            keep_pretrained=True,
+        ),
         _GCN_PAPER,
         _GMNN_PAPER,
         Network(name="chebnet", filter="chebyshev", input_dropout=0.5),
         Network(name="spectral", filter="spectral", input_dropout=0.5),
         Network(name="mlp", filter="none"),
         LabelPropagation(name="label-propagation"),
+        Search(name="auto"),
     ]
 }
 DEFAULTS = ("gcn", "gmnn")
 BASELINES = ("mlp", "label-propagation")
 
-_ADAPTATIONS: dict[str, Callable[["Graph"], dict[str, Any]]] = {
+_ADAPTATIONS: dict[str, Callable[["Traits"], dict[str, Any]]] = {
+    "gcn": _gcn_for,
     "gmnn-paper": lambda graph: _GMNN_PAPER_BY_DATASET.get(graph.name, {}),
 }
 
 
-def adapted(recipe: Recipe, graph: "Graph") -> Recipe:
+def adapted(recipe: Recipe, graph: "Traits") -> Recipe:
     """The recipe with its adaptive fields set for this graph."""
-    chosen = _ADAPTATIONS[recipe.name](graph) if recipe.adaptive and recipe.name in _ADAPTATIONS else {}
+    chosen = _ADAPTATIONS[recipe.name](graph) if recipe.name in _ADAPTATIONS else {}
+    if isinstance(recipe, Network):  # the fields that were overridden have the last word
+        if recipe.needs_symmetry:
+            chosen = chosen | {"diffusion": 0}
+        elif recipe.node_dropout:
+            chosen = chosen | {"diffusion": recipe.diffusion}
     return replace(recipe, adaptive=(), **{name: chosen[name] for name in recipe.adaptive if name in chosen})

@@ -16,7 +16,8 @@ from ..engine.sparse import Sparse, to_device
 from ..graph import Graph
 from ..network import Batch, Network
 
-RING_LIMIT = 2**17  # entries sampled for one hop, beyond which the fanout shrinks
+_WORTH_CUTTING = 0.9  # of the graph
+_RING_LIMIT = 2**17  # entries sampled for one hop, beyond which the fanout shrinks
 
 
 class Feed:
@@ -44,15 +45,17 @@ class Feed:
         hops, graph = self.network.hops, self.graph
         if nodes is None:
             return self._batch(whole_graph(self.matrix, hops, device, not graph.directed), device)
-        if whole or not self.network.local:
-            return replace(self.exact(None, device, keep=keep), scored=to_device(nodes, device))
-        return self._batch(
-            receptive_field(self.matrix.__getitem__, graph.num_nodes, nodes, hops, device), device
-        )
+        if self.network.local and not whole:
+            field = receptive_field(self.matrix.__getitem__, graph.num_nodes, nodes, hops, device)
+            read = sum(block.shape[1] for block in field.blocks)
+            # Cutting off next to nothing is not worth a copy of the graph and its features.
+            if not keep or read <= _WORTH_CUTTING * hops * graph.num_nodes:
+                return self._batch(field, device)
+        return replace(self.exact(None, device, keep=keep), scored=to_device(nodes, device))
 
     def sampled(self, nodes: Nodes, device: torch.device, rng: np.random.Generator) -> Batch:
         def rows_of(ring: Nodes) -> csr_array:
-            fanout = min(self.network.recipe.fanout, max(1, RING_LIMIT // max(len(ring), 1)))
+            fanout = min(self.network.recipe.fanout, max(1, _RING_LIMIT // max(len(ring), 1)))
             return sample_rows(self.matrix, self._diagonal, ring, fanout, rng)
 
         return self._batch(

@@ -8,6 +8,8 @@ from typing import TypeVar
 
 import torch
 
+from ..engine.threads import thread_limit
+
 Result = TypeVar("Result")
 Report = Callable[[float], None]
 
@@ -15,7 +17,7 @@ Report = Callable[[float], None]
 def in_lanes(
     train: Callable[[list[int], Report], Result], groups: list[list[int]], lanes: int, progress: Report | None
 ) -> list[Result]:
-    """`train(group, report)` for each group. An error or an interrupt stops the others at their next report."""
+    """`train(group, report)` for each group. An error or interrupt stops the others at their next report."""
     done, seeds = [0.0] * len(groups), sum(map(len, groups))
     failures: list[BaseException] = []
     lock = threading.Lock()
@@ -40,20 +42,16 @@ def in_lanes(
 
     if lanes == 1:
         return [run(number) for number in range(len(groups))]
-    threads = torch.get_num_threads()
+    threads = torch.get_num_threads() // lanes
 
-    def share_threads() -> None:
-        torch.get_num_threads()  # or torch's first call in this thread would undo the next line
-        torch.set_num_threads(threads // lanes)
+    def run_in_lane(number: int) -> Result:
+        with thread_limit(threads):
+            return run(number)
 
-    with ThreadPoolExecutor(lanes, "gcn-seeds", share_threads) as pool:
+    with ThreadPoolExecutor(lanes, "gcn-seeds") as pool:
         try:
-            futures = [pool.submit(copy_context().run, run, number) for number in range(len(groups))]
+            futures = [pool.submit(copy_context().run, run_in_lane, number) for number in range(len(groups))]
             return [future.result() for future in futures]
         except BaseException as error:
             failures.append(error)
             raise failures[0] from None
-        finally:
-            torch.set_num_threads(
-                threads
-            )  # the setting is per thread, but new threads start from the last one

@@ -1,6 +1,6 @@
 """Losses, one value per seed.
 
-Distributions here are [seeds, classes, nodes]: with few classes, torch's softmax is ten times faster that way.
+Distributions here are [seeds, classes, nodes], on which torch's softmax of few classes is far faster.
 """
 
 import torch

@@ -1,0 +1,90 @@
+"""What the search may try, and where it starts."""
+
+from dataclasses import dataclass, field
+
+from optuna.distributions import BaseDistribution
+from optuna.distributions import CategoricalDistribution as OneOf
+from optuna.distributions import FloatDistribution as Between
+from optuna.distributions import IntDistribution as Whole
+
+from .. import recipes
+from ..traits import Traits
+
+
+@dataclass(frozen=True)
+class Family:
+    """A recipe and the ranges of its fields. Its own values are the first to be tried."""
+
+    base: recipes.Recipe
+    ranges: dict[str, BaseDistribution] = field(default_factory=dict)
+
+
+def _rate(highest: float) -> Between:
+    return Between(0, highest, step=0.1)
+
+
+_DESCENT = {"lr": Between(1e-3, 0.1, log=True), "weight_decay": Between(1e-5, 2e-2, log=True)}
+_DROPOUT = {"input_dropout": _rate(0.8), "dropout": _rate(0.8)}
+_SCALING = {"scaling": OneOf(["auto", "presence"])}
+
+
+def families(graph: Traits) -> dict[str, Family]:
+    """Those that suit the graph, the likeliest to win first."""
+    sizes = OneOf([32, 64, 128] if graph.large else [32, 64, 128, 256, 512])
+    consistent = Family(
+        recipes.Network(
+            name="auto", filter="none", hidden=32, diffusion=8, teleport=0.1, input_dropout=0.5,
+            node_dropout=0.5, consistency=1.0, warmup=50, epochs=600, patience=150,
+        ),
+        _DESCENT | _DROPOUT | _SCALING | {
+            "hidden": OneOf([32, 64]),
+            "diffusion": Whole(2, 12),
+            "teleport": _rate(0.3),
+            "node_dropout": _rate(0.7),
+            "consistency": Between(0.3, 3, log=True),
+            "sharpening": Between(0.1, 0.7),
+            "views": Whole(2, 4),
+        },
+    )  # fmt: skip
+    markov = Family(
+        recipes.recipe("gmnn"),
+        _DESCENT | _DROPOUT | _SCALING | {
+            "optimizer": OneOf(["rmsprop", "adam"]),
+            "hidden": OneOf([16, 32, 64]),
+            "diffusion": Whole(0, 6),
+            "rounds": Whole(1, 3),
+        },
+    )  # fmt: skip
+    wide = Family(
+        recipes.Network(
+            name="auto", hidden=128, skip="linear", norm="layer", head=True, input_dropout=0.2, lr=0.005,
+            weight_decay=5e-5, epochs=500, patience=100,
+        ),
+        _DESCENT | _DROPOUT | {"hidden": sizes, "layers": Whole(1, 4), "diffusion": Whole(0, 4)},
+    )  # fmt: skip
+    deep = Family(
+        recipes.Network(
+            name="auto", layers=3 if graph.large else 10, hidden=32, stem=True, head=True, skip="linear",
+            norm="batch", dropout=0.2, weight_decay=1e-5, epochs=1500, patience=200,
+        ),
+        _DESCENT | {
+            "dropout": _rate(0.5),
+            "hidden": OneOf([32, 64]),
+            "layers": Whole(2, 4 if graph.large else 16),
+            "norm": OneOf(["layer", "batch"]),
+        },
+    )  # fmt: skip
+    chebyshev = Family(recipes.recipe("chebnet"), _DESCENT | _DROPOUT | {"order": Whole(1, 4)})
+
+    if graph.homophilous and graph.few_labels:
+        chosen = {"markov": markov, "consistent": consistent}
+    elif graph.homophilous:
+        chosen = {"wide": wide, "markov": markov, "chebyshev": chebyshev}
+    else:
+        chosen = {"deep": deep, "wide": wide, "chebyshev": chebyshev}
+    plain = {name: Family(recipes.recipe(name)) for name in ("gcn", *recipes.BASELINES)}
+    return {
+        name: family
+        for name, family in (plain | chosen).items()
+        if recipes.applies(family.base, graph.features, graph.directed)
+    }

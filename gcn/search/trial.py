@@ -1,0 +1,80 @@
+"""One attempt at a recipe, and the whole search in this process."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+from .. import recipes
+from ..engine.threads import thread_limit
+from ..errors import InputError
+from ..evaluation import score, selection_metric
+from ..fitted import Fitted
+from ..fitting import fit
+from ..graph import Graph, Split
+from ..traits import traits
+from .study import Study
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def attempt(
+    graph: Graph,
+    device: str | torch.device,
+    threads: int,
+    heartbeat: Callable[[float], None],
+    recipe: recipes.Recipe,
+    seeds: list[int],
+    seconds: float,
+) -> list[float]:
+    """Each seed's validation score; none if time runs out, or the recipe diverges or does not fit."""
+    deadline = time.monotonic() + seconds
+
+    def watch(done: float) -> None:
+        heartbeat(done)
+        if time.monotonic() > deadline:
+            raise _OutOfTime
+
+    metric, nodes = selection_metric(graph, recipe.metric), graph.nodes_in(Split.VALIDATION)
+    try:
+        with thread_limit(threads):
+            fitted = fit(graph, recipe, seeds, device, progress=watch)
+    except (_OutOfTime, InputError):
+        return []
+    scores: list[float] = score(
+        metric, fitted.probabilities[:, nodes], torch.from_numpy(graph.labels[nodes])
+    ).tolist()
+    return scores
+
+
+def search_and_fit(
+    graph: Graph,
+    recipe: recipes.Search,
+    seeds: list[int],
+    device: torch.device,
+    progress: Callable[[float], None] | None,
+) -> Fitted:
+    facts, given_up = traits(graph), threading.Event()
+    lanes = torch.get_num_threads() if device.type == "cpu" and not facts.large else 1
+
+    def heartbeat(_: float) -> None:
+        if given_up.is_set():
+            raise _OutOfTime
+
+    study = Study(
+        recipe,
+        facts,
+        partial(attempt, graph, device, torch.get_num_threads() // lanes, heartbeat),
+        len(seeds),
+        lanes,
+    )
+    winner = study.run(lambda trial: None, progress or (lambda done: None), given_up.set)
+    fitted = fit(graph, winner, seeds, device, progress=progress and (lambda _: progress(study.elapsed)))
+    if progress:
+        progress(1.0)
+    return replace(fitted, notes=(study.summary, *fitted.notes))
