@@ -1,6 +1,7 @@
 """A training job. The flags, the YAML file and the flow's parameters are all this one model."""
 
 import re
+import unicodedata
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -37,6 +38,7 @@ class Job(Source):
     @field_validator("name")
     @classmethod
     def _fits_in_a_model_uri(cls, name: str | None) -> str | None:
+        name = name and unicodedata.normalize("NFC", name)
         if name is not None and not re.fullmatch(r"\w[\w.-]{0,199}", name):
             raise ValueError(
                 "use up to 200 letters, digits, '_', '.' and '-', starting with a letter or digit"

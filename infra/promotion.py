@@ -31,7 +31,9 @@ def promote(name: str, version: int, result: Result, exclusive: bool) -> Decisio
     """Decide, under `registry.lock`. Deciding again completes a run that ended just after registering."""
     champion = registry.aliases(name).get(CHAMPION)
     if champion is not None:
-        return Decision(False, f"version {champion} is the champion already")
+        return Decision(
+            False, f"{'it' if champion == version else f'version {champion}'} is the champion already"
+        )
     if result.validation is None:
         return Decision(False, "there are no validation nodes to show that it beats guessing")
     if not result.beats_guessing:

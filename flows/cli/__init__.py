@@ -10,13 +10,12 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from importlib import import_module
 from typing import NoReturn
 
 from gcn.errors import InputError
 
-from . import prepare, run
-
-COMMANDS = {"run": run, "prepare": prepare}
+COMMANDS = ("run", "prepare")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -32,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = parse(argv)
         with redirect_stdout(sys.stderr):  # Libraries print too, and standard output is for the result.
-            output = COMMANDS[arguments.command].main(arguments)
+            output = arguments.main(arguments)
     except InputError as error:
         print(f"gcnflow: {error}", file=sys.stderr)
         return 2
@@ -46,11 +45,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _Parser(prog="gcnflow", description="Label the rest of a graph from a few labelled nodes.")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, module in COMMANDS.items():
+    for name in COMMANDS:
+        module = import_module(f".{name}", __name__)
         subparser = subparsers.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
         module.add_arguments(subparser)
+        subparser.set_defaults(main=module.main)
         subparser.add_argument("--json", action="store_true", help="Print the result as one JSON object.")
     arguments, unknown = parser.parse_known_args(argv)
     if unknown:
