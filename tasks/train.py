@@ -6,7 +6,7 @@ from typing import Any
 
 from prefect.futures import as_completed
 
-from gcn.recipes import Recipe
+from gcn.recipes import LabelPropagation, Recipe
 from gcn.store import Snapshot
 from infra import archives, cluster, console, fits
 
@@ -21,13 +21,9 @@ def train_recipes(
     snapshot: Snapshot, recipes: Sequence[Recipe], seeds: int, device: str
 ) -> dict[str, list[str]]:
     """For each recipe, where its groups of seeds lie. The first failure stops the other groups."""
-    size = 1 if snapshot.edges > LARGE_GRAPH_EDGES else SEEDS_PER_GROUP
-    groups = [list(range(first, min(first + size, seeds))) for first in range(0, seeds, size)]
-    done: dict[tuple[str, int], float] = {
-        (recipe.name, group[0]): 0 for recipe in recipes for group in groups
-    }
-    names = ", ".join(recipe.name for recipe in recipes)
-    with console.progress(f"Training {names}") as show, cluster.abandoning_on_error():
+    groups = {recipe.name: _groups(snapshot, recipe, seeds) for recipe in recipes}
+    done = {(name, group[0]): 0.0 for name in groups for group in groups[name]}
+    with console.progress(f"Training {', '.join(groups)}") as show, cluster.abandoning_on_error():
 
         def report(key: tuple[str, int], fraction: float) -> None:
             done[key] = max(done[key], fraction)
@@ -36,13 +32,20 @@ def train_recipes(
         futures = {
             recipe.name: [
                 train.submit(snapshot, recipe, group, device, partial(report, (recipe.name, group[0])))
-                for group in groups
+                for group in groups[recipe.name]
             ]
             for recipe in recipes
         }
         for future in as_completed([future for row in futures.values() for future in row]):
             future.result()
     return {name: [future.result() for future in row] for name, row in futures.items()}
+
+
+def _groups(snapshot: Snapshot, recipe: Recipe, seeds: int) -> list[list[int]]:
+    size = 1 if snapshot.edges > LARGE_GRAPH_EDGES else SEEDS_PER_GROUP
+    if isinstance(recipe, LabelPropagation):  # It draws nothing at random, so one pass serves every seed.
+        size = seeds
+    return [list(range(first, min(first + size, seeds))) for first in range(0, seeds, size)]
 
 
 def _task_run_name(parameters: dict[str, Any]) -> str:

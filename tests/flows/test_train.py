@@ -81,9 +81,10 @@ def test_the_model_holds_no_pickle_and_its_library_is_named_by_content(model_fol
 
 def test_an_unchanged_job_trains_and_registers_nothing_and_a_changed_one_does(outcome, pipeline):
     def fits():
-        return {path: path.stat().st_mtime_ns for path in pipeline.glob("store/fits/*/*")}
+        return {path: path.stat().st_mtime_ns for path in pipeline.glob("store/fits/*/gcn-*")}
 
     before = fits()
+    assert len(before) == 2
     again = train(Job(**JOB, device="cpu")).registered
     assert (again.version, again.new, fits()) == (1, False, before)
     changed = train(Job(**JOB | {"seeds": 10})).registered
