@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .recipes import recipe as recipe
     from .store import load as load
     from .store import save as save
+    from .tables.building import prepare as prepare
     from .fitting import fit as fit
 
 _HOMES = {
@@ -27,6 +28,7 @@ _HOMES = {
     "Split": "graph",
     "fit": "fitting",
     "load": "store",
+    "prepare": "tables.building",
     "recipe": "recipes",
     "save": "store",
 }
