@@ -10,11 +10,9 @@ running a process on each.
 import argparse
 import multiprocessing
 import pickle
-import resource
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -28,6 +26,7 @@ from gcn.recipes import Network, adapted
 from gcn.traits import traits
 
 from .graphs import generated, published
+from .processes import apart, peak_memory
 
 
 @dataclass(frozen=True)
@@ -77,14 +76,6 @@ SUITES = {
 }
 
 
-def _peak() -> float:
-    """This process's peak memory in GB. Linux lets `ru_maxrss` start from the parent's."""
-    status = Path("/proc/self/status")
-    if status.exists():
-        return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
-
-
 def _opened(path: Path, threads: int) -> tuple[gcn.Graph, Network]:
     torch.set_num_threads(threads)
     return pickle.loads(path.read_bytes())  # type: ignore[no-any-return]
@@ -99,7 +90,7 @@ def _ours(path: Path, threads: int, seed_counts: tuple[int, ...]) -> tuple[list[
         start = time.perf_counter()
         gcn.fit(graph, recipe, seeds, "cpu").predict_proba()
         each.append((time.perf_counter() - start) / seeds)
-    return each, _peak()
+    return each, peak_memory()
 
 
 def _tune(path: Path, threads: int, epochs: int, compile_: bool) -> Any:
@@ -114,12 +105,7 @@ def _theirs(path: Path, threads: int, tuning: Any, seeds: int, together: Any) ->
     peer = Peer(*_opened(path, threads), tuning)
     peer.fit(0, 1)
     together.wait()
-    return peer.seconds(range(seeds)) / seeds, _peak()
-
-
-def _apart(function: Callable[..., Any], *args: Any, copies: int = 1) -> list[Any]:
-    with ProcessPoolExecutor(copies, multiprocessing.get_context("spawn")) as pool:
-        return [future.result() for future in [pool.submit(function, *args) for _ in range(copies)]]
+    return peer.seconds(range(seeds)) / seeds, peak_memory()
 
 
 def compare(case: Case, threads: int, compile_: bool, peer_seeds: int) -> None:
@@ -128,12 +114,12 @@ def compare(case: Case, threads: int, compile_: bool, peer_seeds: int) -> None:
     with tempfile.TemporaryDirectory() as folder, multiprocessing.Manager() as manager:
         path = Path(folder) / "case.pickle"
         path.write_bytes(pickle.dumps((graph, recipe)))
-        [(ours, our_peak)] = _apart(_ours, path, threads, case.seeds)
-        [tuning] = _apart(_tune, path, threads, case.probe, compile_)
-        [(alone, peak)] = _apart(_theirs, path, threads, tuning, peer_seeds, manager.Barrier(1))
+        [(ours, our_peak)] = apart(_ours, path, threads, case.seeds)
+        [tuning] = apart(_tune, path, threads, case.probe, compile_)
+        [(alone, peak)] = apart(_theirs, path, threads, tuning, peer_seeds, manager.Barrier(1))
         side_by_side = alone
         if threads > 1 and max(case.seeds) > 1:
-            runs = _apart(_theirs, path, 1, tuning, peer_seeds, manager.Barrier(threads), copies=threads)
+            runs = apart(_theirs, path, 1, tuning, peer_seeds, manager.Barrier(threads), copies=threads)
             side_by_side = min(alone, 1 / sum(1 / seconds for seconds, _ in runs))
     for seeds, seconds in zip(case.seeds, ours, strict=True):
         theirs = side_by_side if seeds > 1 else alone

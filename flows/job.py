@@ -22,6 +22,13 @@ class Job(Source):
     set: dict[str, bool | int | float | str | None] = Field(
         default={}, description="New values for the recipes' fields, such as epochs=50."
     )
+    metric: Literal["accuracy", "roc_auc", "macro_f1"] | None = Field(
+        default=None,
+        description="What stopping, search and promotion maximise. By default the labels' balance decides.",
+    )
+    budget: float | None = Field(
+        default=None, gt=0, description="Seconds for the recipe auto. By default 300."
+    )
     name: str | None = Field(
         default=None,
         description="The model's name. By default the dataset's, or <node file's folder>-<label>.",
@@ -58,7 +65,10 @@ class Job(Source):
         """All that the job trains: those it names, or the defaults, and then the baselines."""
         from gcn.recipes import BASELINES, DEFAULTS, configure
 
-        return configure(list(dict.fromkeys([*(self.model or DEFAULTS), *BASELINES])), self.set)
+        if self.budget and "auto" not in self.model:
+            raise ValueError("--budget is for the search. Add --model auto.")
+        overrides = self.set | self.model_dump(include={"metric", "budget"}, exclude_none=True)
+        return configure(list(dict.fromkeys([*(self.model or DEFAULTS), *BASELINES])), overrides)
 
     def may_register(self, recipe: str) -> bool:
         """The baselines compete only where the job names no recipe, or names them."""

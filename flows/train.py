@@ -8,12 +8,13 @@ from prefect import flow
 from prefect.runtime import flow_run
 
 from gcn.errors import InputError
-from gcn.recipes import Recipe, obstacle
+from gcn.recipes import Recipe, Search, obstacle
 from gcn.store import Snapshot
 from infra import digests, promotion, tracking
 from infra.results import Result
 from tasks.evaluate import evaluate
 from tasks.register import Registered, register
+from tasks.search import search
 from tasks.train import train_recipes
 from tasks.workers import check_workers
 
@@ -35,6 +36,10 @@ def train(job: Job) -> Outcome:
     snapshot = prepare_graph(job)
     recipes = _recipes(job, snapshot)
     with _tracked(job, snapshot) as run:
+        recipes = [
+            search(snapshot, each, job.seeds, device, run) if isinstance(each, Search) else each
+            for each in recipes
+        ]
         fits = train_recipes(snapshot, recipes, job.seeds, device)
         results = [evaluate(snapshot, recipe, groups, run) for recipe, groups in fits.items()]
         best = promotion.select([result for result in results if job.may_register(result.recipe)])
@@ -63,7 +68,7 @@ def _identity(job: Job, snapshot: Snapshot) -> str:
 
 
 def _tracked(job: Job, snapshot: Snapshot) -> AbstractContextManager[tracking.Run]:
-    parameters = job.model_dump(include={"model", "seeds", "set", "device"})
+    parameters = job.model_dump(include={"model", "seeds", "set", "metric", "budget", "device"})
     tags = {
         "gcnflow.graph": snapshot.name,
         "gcnflow.graph_digest": snapshot.digest,

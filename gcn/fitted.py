@@ -106,7 +106,7 @@ class Fitted:
         return total / distinct
 
     def embed(self, graph: Graph, nodes: ArrayLike | None = None) -> Tensor:
-        """[nodes, width], the first seed's last hidden layer. Different seeds' units have no useful mean."""
+        """[nodes, width], the first seed's last hidden layer. Different seeds' units have no mean."""
         return next(self._infer(graph, nodes, [[0]])).embedding[0]
 
     @torch.no_grad()
@@ -135,7 +135,8 @@ class Fitted:
     def _check(self, graph: Graph) -> None:
         if self.hops is None and not torch.equal(fingerprint(graph), self.constants["fingerprint"]):
             raise InputError(
-                f"This {self.recipe.name} model is tied to the graph that it was trained on. Train it on the new one."
+                f"This {self.recipe.name} model is tied to the graph that it was trained on. "
+                "Train it again on the new one."
             )
         if (features := int(self.constants.get("features", graph.num_features))) != graph.num_features:
             raise InputError(f"The model reads {features} features, and the graph has {graph.num_features}.")

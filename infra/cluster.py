@@ -115,12 +115,12 @@ def run(
 
 
 @contextmanager
-def abandoning_on_error() -> Iterator[None]:
+def abandoning_on_error() -> Iterator[threading.Event]:
     """If the block fails or is interrupted, `run` gives up in the Prefect tasks that the block submitted."""
     abandoned = threading.Event()
     token = _abandoned.set(abandoned)
     try:
-        yield
+        yield abandoned
     except BaseException:
         abandoned.set()
         raise

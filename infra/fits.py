@@ -36,7 +36,7 @@ def train(graph_uri: str, recipe: "gcn.Recipe", seeds: Sequence[int], device: st
     with _training:
         # Dask runs a finished task again when the worker that held its result has died.
         if not archives.exists(uri):
-            fitted = gcn.fit(_graph(graph_uri), recipe, seeds=seeds, device=device, progress=report)
+            fitted = gcn.fit(graph_at(graph_uri), recipe, seeds=seeds, device=device, progress=report)
             with archives.writing(uri) as folder:
                 fitted.save(folder)
 
@@ -46,7 +46,7 @@ def assess(graph_uri: str, fits: Sequence[str]) -> Result:
 
     from gcn import evaluation
 
-    graph, fitted = _graph(graph_uri), _load(fits)
+    graph, fitted = graph_at(graph_uri), _load(fits)
     scored = evaluation.evaluate(fitted, graph)
     nodes = graph.nodes_in(gcn.Split.VALIDATION)
     labels = graph.labels[nodes]
@@ -77,10 +77,10 @@ def export(graph_uri: str, fits: Sequence[str], uri: str) -> None:
     from gcn import serving
 
     with archives.writing(uri) as folder:
-        serving.write(folder, _graph(graph_uri), _load(fits))
+        serving.write(folder, graph_at(graph_uri), _load(fits))
 
 
-def _graph(uri: str) -> "gcn.Graph":
+def graph_at(uri: str) -> "gcn.Graph":
     with _loading:
         return _last_graph(uri)
 

@@ -60,14 +60,14 @@ class Run:
         return _run(self.experiment_id, name, parameters, {**self.tags, "mlflow.parentRunId": self.id})
 
     def log_scores(self, result: Result) -> None:
-        self._log((name, 0, value) for name, value in result.figures().items())
+        self.log((name, 0, value) for name, value in result.figures().items())
 
     def log_curves(self, result: Result) -> None:
-        self._log(
+        self.log(
             (f"curve/{name}", *point) for name, curve in result.curves.items() for point in curve.items()
         )
 
-    def _log(self, points: Iterable[tuple[str, int, float]]) -> None:
+    def log(self, points: Iterable[tuple[str, int, float]]) -> None:
         from mlflow.entities import Metric
 
         now = int(time.time() * 1000)

@@ -64,6 +64,13 @@ class Sparse:
         return _Transposed(self.matrix.T.tocsr(), self.device, ids=self.ids)
 
     @cached_property
+    def edge_index(self) -> Tensor:
+        """The entries off the diagonal, as torch_geometric's [source, target] pairs."""
+        entries = self.matrix.tocoo()
+        pairs = np.stack([entries.col, entries.row]).astype(np.int64)
+        return to_device(pairs[:, (entries.col != entries.row) & (entries.data != 0)], self.device)
+
+    @cached_property
     def by_length(self) -> NDArray[np.int32]:
         """The rows, sorted by their length within stretches short enough to stay in cache."""
         stretch = np.arange(self.shape[0]) >> 11 << 6

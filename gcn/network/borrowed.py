@@ -27,9 +27,7 @@ class BorrowedLayer:
         self._lock = threading.Lock()  # functional_call swaps the weights of the one module
 
     def __call__(self, weight: Callable[[str], Tensor], x: Tensor, block: Sparse) -> Tensor:
-        targets = torch.repeat_interleave(block.starts.diff().long(), output_size=len(block.columns))
-        # The layers treat a node's own features in their own ways.
-        edges = torch.stack([block.columns.long(), targets])[:, block.columns != targets]
+        edges = block.edge_index  # has no loops: each layer treats a node's own features in its own way
         weights = {key: weight(key) for key in self.shapes}
         outputs = []
         for seed in range(len(next(iter(weights.values())))):

@@ -65,6 +65,8 @@ def diffuse(blocks: Sequence[Sparse], x: Tensor, teleport: float) -> Tensor:
 
     That is personalised PageRank cut off at the last block, or with no teleport GRAND's plain mean.
     """
+    if not blocks:
+        return x
     seeds, nodes, width = x.shape
     if seeds > 1 and width < 16:  # a row of a few classes costs as much as a row of several seeds' classes
         wide = diffuse(blocks, x.transpose(0, 1).reshape(1, nodes, -1), teleport)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import torch
@@ -109,7 +110,7 @@ class Layer:
             out = self.borrowed(lambda key: own(f"borrowed.{key}"), x, blocks[0])
             return out if rest is None else out + rest
         if self.basis is not None:
-            basis = self.basis.to(own("response").device)[None]
+            basis = _on_device(self.basis, own("response").device)[None]
             spectrum = ops.dense_product(basis.mT, linear(x, own("weight0"), rows))
             return ops.dense_product(basis, own("response") * spectrum, rest)
 
@@ -146,6 +147,11 @@ class Layer:
                 for h, g, b, mean, variance in _by_seed(x, gain, shift, *running)
             ]
         return each[0][None] if len(each) == 1 else torch.stack(each)
+
+
+@lru_cache(maxsize=1)
+def _on_device(constant: Tensor, device: torch.device) -> Tensor:
+    return constant.to(device)
 
 
 def _by_seed(*stacked: Tensor) -> list[tuple[Tensor, ...]]:

@@ -89,12 +89,12 @@ class Network:
             return noise.mask(rate) if noise else None
 
         x = hidden = self._input(batch, mask(recipe.input_dropout), mask(recipe.input_dropout))
-        diffused = self.layers[-1 if recipe.diffuse == "logits" else 0]
+        diffused = self.layers[-1 if recipe.diffusion and recipe.diffuse == "logits" else 0]
         for layer in self.layers:
             constant = batch.reused and x is batch.dense_input and layer.hops == 1
             hops = list(islice(blocks, layer.hops))
             h = layer.convolve(weights, x, hops, batch.propagated_input if constant else None)
-            if recipe.diffusion and layer is diffused:
+            if layer is diffused:
                 h = ops.drop_rows(h, batch.ids, mask(recipe.node_dropout))
                 h = diffuse(list(islice(blocks, recipe.diffusion)), h, recipe.teleport)
             if layer is not self.layers[-1]:

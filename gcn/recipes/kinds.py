@@ -94,9 +94,7 @@ class Network(Recipe):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.diffusion and self.needs_symmetry and "diffusion" not in self.adaptive:
-            raise InputError(f"diffusion runs on Â, so it cannot follow the {self.filter} filter.")
-        if self.node_dropout and not self.diffusion and "diffusion" not in self.adaptive:
-            raise InputError("node_dropout drops nodes before they are diffused: set diffusion too.")
+            raise InputError(f"Diffusion cannot follow the {self.filter} filter. Set diffusion=0.")
 
     @property
     def needs_features(self) -> bool:

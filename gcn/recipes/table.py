@@ -52,7 +52,7 @@ _SKIPS: dict[str, Any] = {
     "diffusion": 0,
     "weight_decay": 5e-5,
 }
-_MANY_LABELS = _SKIPS | {"hidden": 128, "input_dropout": 0.2, "lr": 0.005}
+_MANY_LABELS = _SKIPS | {"input_dropout": 0.4, "dropout": 0.3, "weight_decay": 3e-4}
 _NEIGHBOURS_DIFFER = _SKIPS | {"layers": 4, "stem": True, "input_dropout": 0.0, "dropout": 0.3}
 _LARGE = {"layers": 2, "hidden": 64, "input_dropout": 0.0, "patience": 20}
 _NO_FEATURES = {"hidden": 32, "weight_decay": 5e-5, "diffusion": 8}
@@ -68,22 +68,35 @@ def _gcn_for(graph: "Traits") -> dict[str, Any]:
     return settings | _LARGE if graph.large else settings
 
 
+# q is GRAND's network: a perceptron whose logits are diffused, and pulled to agree across noisy views.
+_GMNN = GMNN(
+    name="gmnn",
+    adaptive=("consistency", "diffusion", "patience"),
+    filter="none",
+    hidden=32,
+    bias=False,
+    diffusion=6,
+    scaling="presence",
+    input_dropout=0.6,
+    dropout=0.0,
+    node_dropout=0.5,
+    consistency=1.0,
+    sharpening=0.3,
+    warmup=50,
+    lr=0.05,
+    weight_decay=3e-4,
+    pretrain_epochs=300,
+    epochs=50,
+    patience=100,
+    keep_pretrained=True,
+)
+_GMNN_LARGE = {"consistency": 0.0, "diffusion": 2, "patience": 20}  # for the cost alone
+
 RECIPES: dict[str, Recipe] = {
     recipe.name: recipe
     for recipe in [
         replace(_GCN, adaptive=tuple(_MANY_LABELS | _NEIGHBOURS_DIFFER | _LARGE | _NO_FEATURES)),
-        GMNN(
-            name="gmnn",
-            bias=False,
-            scaling="presence",
-            input_dropout=0.7,
-            dropout=0.0,
-            optimizer="rmsprop",
-            lr=0.03,
-            epochs=100,
-            patience=100,
-            keep_pretrained=True,
-        ),
+        _GMNN,
         _GCN_PAPER,
         _GMNN_PAPER,
         Network(name="chebnet", filter="chebyshev", input_dropout=0.5),
@@ -98,6 +111,7 @@ BASELINES = ("mlp", "label-propagation")
 
 _ADAPTATIONS: dict[str, Callable[["Traits"], dict[str, Any]]] = {
     "gcn": _gcn_for,
+    "gmnn": lambda graph: _GMNN_LARGE if graph.large else {},
     "gmnn-paper": lambda graph: _GMNN_PAPER_BY_DATASET.get(graph.name, {}),
 }
 
@@ -105,9 +119,6 @@ _ADAPTATIONS: dict[str, Callable[["Traits"], dict[str, Any]]] = {
 def adapted(recipe: Recipe, graph: "Traits") -> Recipe:
     """The recipe with its adaptive fields set for this graph."""
     chosen = _ADAPTATIONS[recipe.name](graph) if recipe.name in _ADAPTATIONS else {}
-    if isinstance(recipe, Network):  # the fields that were overridden have the last word
-        if recipe.needs_symmetry:
-            chosen = chosen | {"diffusion": 0}
-        elif recipe.node_dropout:
-            chosen = chosen | {"diffusion": recipe.diffusion}
+    if recipe.needs_symmetry:  # the filter was overridden by one that diffusion cannot follow
+        chosen = chosen | {"diffusion": 0}
     return replace(recipe, adaptive=(), **{name: chosen[name] for name in recipe.adaptive if name in chosen})

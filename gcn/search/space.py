@@ -31,30 +31,25 @@ _SCALING = {"scaling": OneOf(["auto", "presence"])}
 def families(graph: Traits) -> dict[str, Family]:
     """Those that suit the graph, the likeliest to win first."""
     sizes = OneOf([32, 64, 128] if graph.large else [32, 64, 128, 256, 512])
+    diffused = _DESCENT | _DROPOUT | _SCALING | {
+        "hidden": OneOf([32, 64]),
+        "diffusion": Whole(2, 12),
+        "teleport": _rate(0.3),
+        "node_dropout": _rate(0.7),
+        "consistency": Between(0.3, 3, log=True),
+        "sharpening": Between(0.1, 0.7),
+        "views": Whole(2, 4),
+    }  # fmt: skip
     consistent = Family(
         recipes.Network(
-            name="auto", filter="none", hidden=32, diffusion=8, teleport=0.1, input_dropout=0.5,
-            node_dropout=0.5, consistency=1.0, warmup=50, epochs=600, patience=150,
+            name="auto", filter="none", hidden=32, diffusion=8, input_dropout=0.5, node_dropout=0.5,
+            consistency=1.0, warmup=50, epochs=600, patience=150,
         ),
-        _DESCENT | _DROPOUT | _SCALING | {
-            "hidden": OneOf([32, 64]),
-            "diffusion": Whole(2, 12),
-            "teleport": _rate(0.3),
-            "node_dropout": _rate(0.7),
-            "consistency": Between(0.3, 3, log=True),
-            "sharpening": Between(0.1, 0.7),
-            "views": Whole(2, 4),
-        },
+        diffused,
     )  # fmt: skip
-    markov = Family(
-        recipes.recipe("gmnn"),
-        _DESCENT | _DROPOUT | _SCALING | {
-            "optimizer": OneOf(["rmsprop", "adam"]),
-            "hidden": OneOf([16, 32, 64]),
-            "diffusion": Whole(0, 6),
-            "rounds": Whole(1, 3),
-        },
-    )  # fmt: skip
+    markov = Family(recipes.adapted(recipes.recipe("gmnn"), graph), diffused | {"rounds": Whole(1, 3)})
+    if graph.large:
+        markov = Family(markov.base, _DESCENT | _DROPOUT)
     wide = Family(
         recipes.Network(
             name="auto", hidden=128, skip="linear", norm="layer", head=True, input_dropout=0.2, lr=0.005,

@@ -17,12 +17,12 @@ VARIANTS = [(name, {}) for name in gcn.RECIPES] + [
     ("gcn", {"layers": 3, "hidden": 16, "skip": "linear", "norm": "batch", "stem": True, "head": True}),
     ("gcn", {"layers": 3, "hidden": 16, "skip": "residual", "norm": "layer", "stem": True, "head": True}),
     ("gcn", {"filter": "none", "diffusion": 3, "consistency": 1, "node_dropout": 0.3}),
-    ("gcn", {"filter": "first-order", "diffusion": 0}),
+    ("gcn", {"filter": "first-order"}),
     ("gcn", {"filter": "GATConv", "heads": 2, "hidden": 16}),
     ("gcn", {"batching": "sampled", "consistency": 0.5, "batch_size": 64}),
     ("gmnn", {"filter": "SAGEConv", "draw": "max", "hidden": 16}),
-    ("gmnn", {"predictor": "both", "p_features": True, "rounds": 2, "diffusion": 0}),
-    ("gmnn", {"predictor": "p", "draw": "expectation", "diffusion": 0}),
+    ("gmnn", {"predictor": "both", "p_features": True, "rounds": 2, "filter": "chebyshev"}),
+    ("gmnn", {"predictor": "p", "draw": "expectation", "diffusion": 1}),
 ]
 
 

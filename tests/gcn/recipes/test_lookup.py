@@ -32,7 +32,6 @@ def test_text_becomes_typed_values():
         ("gcn", {"lr": "nan"}, "above 0"),
         ("gcn", {"norm": "group"}, "one of none, layer, batch"),
         ("gcn", {"bias": "maybe"}, "true or false"),
-        ("gcn", {"node_dropout": 0.5, "diffusion": 0}, "node_dropout"),
         ("chebnet", {"diffusion": 2}, "diffusion"),
         ("label-propagation", {"lr": 1}, "not a setting of label-propagation"),
     ],

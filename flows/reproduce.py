@@ -1,0 +1,34 @@
+"""The papers' tables, measured again. Nothing is registered."""
+
+from prefect import flow
+from prefect.artifacts import create_markdown_artifact
+
+from gcn.published import DATASETS, TABLES, Measured, markdown
+from infra import digests, tracking
+from tasks.evaluate import evaluate
+from tasks.train import train_recipes
+from tasks.workers import check_workers
+
+from .prepare import prepare_graph
+from .reproduction import Reproduction
+from .source import Source
+
+
+@flow(name="reproduce", flow_run_name="reproduce", persist_result=False)
+def reproduce(job: Reproduction) -> dict[str, list[list[Measured]]]:
+    """For each table, each row's test scores on each dataset."""
+    device = check_workers(job.device)
+    recipes = [row.recipe for table in job.tables for row in TABLES[table]]
+    measured: dict[str, list[Measured]] = {recipe.name: [] for recipe in recipes}
+    for dataset in DATASETS:
+        snapshot = prepare_graph(Source(dataset=dataset))
+        tags = {"gcnflow.graph_digest": snapshot.digest, "gcnflow.code_digest": digests.code()}
+        with tracking.run("reproduce", dataset, job.model_dump(), tags) as run:
+            for name, groups in train_recipes(snapshot, recipes, job.seeds, device).items():
+                test = evaluate(snapshot, name, groups, run).test
+                assert test
+                measured[name].append(test)
+    tables = {table: [measured[row.recipe.name] for row in TABLES[table]] for table in job.tables}
+    for table, scores in tables.items():
+        create_markdown_artifact(markdown(TABLES[table], scores), key=f"table-{table}")
+    return tables
