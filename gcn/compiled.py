@@ -9,11 +9,12 @@ _WORTH_COMPILING = 200_000
 
 
 def compiled(loop: Callable[..., Any], steps: int) -> Callable[..., Any]:
-    return _compile(loop) if steps > _WORTH_COMPILING else loop
+    return compile_loop(loop) if steps > _WORTH_COMPILING else loop
 
 
 @cache
-def _compile(loop: Callable[..., Any]) -> Any:
+def compile_loop(loop: Callable[..., Any]) -> Any:
+    """The loop as machine code that releases the GIL."""
     import numba
 
     try:

@@ -1,9 +1,10 @@
 """Files in a folder or behind an fsspec URL, treated alike."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,22 +25,27 @@ def absolute(location: str | os.PathLike[str]) -> str:
     return str(Path(uri).expanduser().absolute()) if is_local(uri) else uri.rstrip("/")
 
 
+def without_secrets(uri: str) -> str:
+    """A URL without the password or signed query that it may carry, fit for messages and manifests."""
+    return re.sub(r"(?<=://)[^/]*@", "", uri).partition("?")[0] if uri.startswith("http") else uri
+
+
 def locate(uri: str) -> tuple[Any, str]:
     """The fsspec file system of a URI, and the path in it."""
     try:
         # Other processes write to the store too, so a remembered listing would be wrong.
         filesystem, path = url_to_fs(uri, **({"use_listings_cache": False} if uri.startswith("s3") else {}))
     except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot open {uri}: {error}") from error
+        raise InputError(f"Cannot open {without_secrets(uri)}: {error}") from error
     return filesystem, path
 
 
-def reading(uri: str) -> Any:
+def reading(uri: str, in_order: bool = True) -> Any:
     """A binary file that can seek. Arrow reads its own local files without holding the GIL."""
     if is_local(uri):
         return pa.OSFile(uri)
     filesystem, path = locate(uri)
-    return filesystem.open(path, "rb", cache_type="none")
+    return filesystem.open(path, "rb", block_size=1 << 23, cache_type="readahead" if in_order else "none")
 
 
 @contextmanager
@@ -60,6 +66,13 @@ def writing(uri: str) -> Iterator[Any]:
         yield buffer
         filesystem, key = locate(uri)
         filesystem.pipe_file(key, buffer.getvalue().to_pybytes())
+
+
+def remove(uri: str) -> None:
+    """Removes a folder, if it is there."""
+    filesystem, path = locate(uri)
+    with suppress(OSError):
+        filesystem.rm(path, recursive=True)
 
 
 def content_digest(uri: str) -> str:

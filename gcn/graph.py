@@ -79,6 +79,13 @@ class Graph:
         return from_edges(source, target, weight, directed, num_nodes, **nodes)
 
     @staticmethod
+    def from_tables(edges: Any, nodes: Any = None, **options: Any) -> "Graph":
+        """A graph from pandas or Arrow tables, or files, with the options of `gcn.prepare`."""
+        from .tables.building import from_tables
+
+        return from_tables(edges, nodes, **options)
+
+    @staticmethod
     def from_scipy(matrix: Any, **options: Any) -> "Graph":
         """A graph whose edge from i to j has the weight matrix[i, j]. Options are those of `from_edges`."""
         from .arrays import from_scipy

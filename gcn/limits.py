@@ -10,6 +10,8 @@ MAX_CELL_BYTES = 1 << 20
 MIN_WEIGHT = 1e-25
 MAX_WEIGHT = 1e25
 
+FEWER_COLUMNS = "Put wide features in one list column."
+
 
 def check_limit(count: int, limit: int, what: str, way_out: str = "") -> None:
     if count > limit:

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ..download import Progress, download
 from ..files import content_digest
 from ..graph import Graph
 from ..store import Snapshot, digest_of, save
 from .catalogue import CATALOGUE, Dataset, find
-from .download import Progress, download
 
 __all__ = ["CATALOGUE", "Dataset", "fetch", "find", "load", "store", "stored"]
 
@@ -19,7 +19,8 @@ def fetch(
     folder = Path(cache_folder).expanduser().absolute() / name
     for file in find(name).files:
         url = f"{str(mirror).rstrip('/')}/{name}/{file.name}" if mirror else file.url
-        download(url, folder / file.name, file.sha256, progress)
+        way_out = f"Try again, or set GCNFLOW_MIRROR to a folder or URL that holds {name}/{file.name}."
+        download(url, folder / file.name, file.sha256, progress, way_out)
     return folder
 
 

@@ -1,7 +1,11 @@
 """Typed values from cells as people write them. A cell that cannot be read becomes null."""
 
+from typing import Any
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..errors import InputError
 
@@ -14,7 +18,8 @@ _OTHER_MARK = {".": ",", ",": "."}
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)[-/.] ?(?P<rest>\d\d(?:\d\d)?\b)"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
-    rf"(?i)^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d\d(\d\d)?|([a-z]+, )?{_MONTH} \d\d?\w*,? \d{{4}}"
+    rf"(?i)^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d\d(\d\d)?"
+    rf"|([a-z]+, )?{_MONTH} \d\d?\w*,? \d{{4}}"
     rf"|([a-z]+,? )?\d\d?\w*[- ]{_MONTH}[- ,]+\d\d(\d\d)?)(,?[ T]\d\d?:\d\d.*)?$"
 )
 TIMESTAMP = pa.timestamp("us")
@@ -27,9 +32,27 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         array = array.dictionary_decode()
     if array.type not in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
         return array
-    array = pc.utf8_trim_whitespace(array.cast(pa.string()))
+    array = array.cast(pa.string())
+    data = text_bytes(array).view(np.int8)
+    # Most ids are bare ASCII, which a glance at the bytes shows far sooner than trimming would.
+    if data.min(initial=127) > ord(" ") and ord("\\") not in data and pc.min(pc.binary_length(array)).as_py():
+        return array
+    array = pc.utf8_trim_whitespace(array)
     empty = pc.or_(pc.equal(array, ""), pc.equal(array, "\\N"))
     return pc.if_else(empty, None, array) if empty.true_count else array
+
+
+def text_offsets(array: pa.Array) -> NDArray[Any]:
+    kind = np.int32 if array.type == pa.string() else np.int64
+    return np.frombuffer(array.buffers()[1], kind)[array.offset : array.offset + len(array) + 1]
+
+
+def text_bytes(array: pa.Array) -> NDArray[np.uint8]:
+    """The bytes of all cells, end to end."""
+    if not len(array) or array.buffers()[2] is None:
+        return np.empty(0, np.uint8)
+    offsets = text_offsets(array)
+    return np.frombuffer(array.buffers()[2], np.uint8)[offsets[0] : offsets[-1]]
 
 
 def is_text(array: pa.Array) -> bool:

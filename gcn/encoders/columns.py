@@ -72,7 +72,8 @@ class Boolean(Number):
 
     def typed(self, array: pa.Array) -> pa.Array:
         if cells.is_text(array):
-            read = pc.coalesce(cells.numbers(array), cells.booleans(array))
+            read = cells.numbers(array)
+            read = pc.coalesce(read, cells.booleans(array)) if read.null_count > array.null_count else read
             array = _all_read(array, read, "true or false")
         return super().typed(array)
 

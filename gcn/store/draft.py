@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..files import absolute, is_local, locate, writing
+from ..files import absolute, is_local, locate, remove, writing
 from .parts import Part
 from .snapshot import ENCODERS, FORMAT_VERSION, MANIFEST, Snapshot, snapshot_uri
 
@@ -111,5 +111,4 @@ def _remote_folder(drafts: str, scratch: str) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(OSError):
-            filesystem.rm(locate(scratch)[1], recursive=True)
+        remove(scratch)

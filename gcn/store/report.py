@@ -103,7 +103,8 @@ def summary(report: dict[str, Any]) -> list[str]:
     if rows:
         lines.append(
             f"Of {rows['read']:,} edge rows, {rows['merged']:,} were merged as repeats, "
-            f"{rows['unknown_node']:,} dropped for an unknown node and {rows['zero_weight']:,} for a weight of 0."
+            f"{rows['unknown_node']:,} dropped for an unknown node "
+            f"and {rows['zero_weight']:,} for a weight of 0."
         )
     if report["labelled_nodes"]:
         ranked = sorted(report["training_nodes_by_class"].items(), key=lambda item: -item[1])

@@ -2,8 +2,8 @@
 
 import codecs
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from ..errors import InputError
 
@@ -31,6 +31,16 @@ class TableOptions:
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     encoding: str = "utf-8"
+
+    def tidied(self) -> "TableOptions":
+        """The same options with every column as text, so that equal ones give equal digests."""
+        changes: dict[str, Any] = {}
+        for name in ("label", "id", "source", "target", "weight", "split"):
+            changes[name] = None if getattr(self, name) is None else str(getattr(self, name))
+        for name in ("features", "ignore", "categorical"):
+            columns = getattr(self, name) or ()
+            changes[name] = tuple(map(str, [columns] if isinstance(columns, Column) else columns))
+        return replace(self, **changes)
 
     def check(self, has_nodes: bool) -> None:
         for name in ("label", "id", "split", "features", "ignore", "categorical"):

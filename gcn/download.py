@@ -11,8 +11,8 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
-from ..errors import InputError
-from ..files import locate
+from .errors import InputError
+from .files import locate, without_secrets
 
 Progress = Callable[[str, int, int | None], None]
 """Called with a file's name, the bytes received, and its size where the server gives one."""
@@ -22,7 +22,9 @@ TIMEOUT = 30
 _WORTH_RETRYING = {408, 425, 429}
 
 
-def download(url: str, path: Path, sha256: str | None, progress: Progress | None = None) -> None:
+def download(
+    url: str, path: Path, sha256: str | None = None, progress: Progress | None = None, way_out: str = ""
+) -> None:
     if path.exists() and (sha256 is None or _sha256(path) == sha256):
         return
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
@@ -36,10 +38,8 @@ def download(url: str, path: Path, sha256: str | None, progress: Progress | None
         except (OSError, HTTPException) as error:
             refused = isinstance(error, HTTPError) and error.code < 500 and error.code not in _WORTH_RETRYING
             if delay is None or refused or "://" not in url:
-                raise InputError(
-                    f"Could not download {url}: {error}. Try again, or set GCNFLOW_MIRROR to a folder "
-                    f"or URL that holds {path.parent.name}/{path.name}."
-                ) from error
+                message = f"Could not download {without_secrets(url)}: {error}. {way_out}"
+                raise InputError(message.strip()) from None
             time.sleep(delay)
         finally:
             if partial.exists():
@@ -67,8 +67,8 @@ def _copy(url: str, path: Path, name: str, progress: Progress | None) -> None:
 
 def _check(path: Path, suffix: str, sha256: str | None) -> None:
     with path.open("rb") as file:
-        start = file.read(256).lstrip()
-    if not start or start.startswith(b"<"):
+        start = file.read(256).lstrip().lower()
+    if not start or start.startswith((b"<!", b"<html", b"<?xml", b"<head", b"<body")):
         raise OSError("the answer is a web page, not the data" if start else "the answer is empty")
     if sha256 and _sha256(path) != sha256:
         raise OSError("its SHA-256 is not that of the published file")

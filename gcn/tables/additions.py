@@ -1,0 +1,101 @@
+"""Tables of new nodes and edges, read whole, by the same rules as those that a graph was built from."""
+
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..blocks import check_weights
+from ..encoders import Encoders, cells, naming
+from ..encoders.columns import Number
+from ..errors import InputError
+from ..listing import listed
+from . import edges
+from .columns import edge_columns, expected_edges, node_columns
+from .header import Expected
+from .names import bare, is_position
+from .options import TableOptions
+from .pieces import Layout, Piece, cut, first_layout
+from .sources import find_files
+
+_PIECE_SIZE = 1 << 22
+
+
+def read_nodes(table: Any, encoders: Encoders, extra: Collection[str] = (), **options: Any) -> pa.Table:
+    """A node table as `id` (text), the encoders' columns (typed), and those of the `extra` that it has.
+
+    `options` are those of TableOptions, of which id, node_header, decimal and encoding matter here.
+    """
+    chosen = TableOptions(**options).tidied()
+    named = [*filter(None, [chosen.id]), *(name for name in encoders.kinds if not is_position(name))]
+    expected = Expected("node", named or list(encoders.kinds), chosen.node_header)
+    with _opened(table, expected, chosen.encoding) as (layout, read):
+        id_ = node_columns(layout, TableOptions(id=chosen.id)).id
+        spelled = {bare(name): name for name in layout.names} | {name: name for name in layout.names}
+        own = {name: spelled.get(name) or spelled.get(bare(name)) for name in (*encoders.kinds, *extra)}
+        if missing := [name for name in encoders.kinds if not own[name]]:
+            raise InputError(
+                f"{layout.file.name} lacks feature columns that the model needs: {listed(missing)}."
+            )
+        names = list(dict.fromkeys([id_, *filter(None, own.values())]))
+        pieces = read(names)
+        whole = pa.concat_tables([piece.read(names) for piece in pieces], promote_options="permissive")
+        ids = pa.concat_arrays([_ids(piece, piece.read([id_])[id_]) for piece in pieces])
+    columns = {name: cells.plain(whole[found]) for name, found in own.items() if found}
+    decimal = chosen.decimal or layout.decimal
+    for encoder in encoders.encoders:
+        with naming(encoder.column, f"Correct {layout.file.name}."):
+            reader = replace(encoder, decimal=decimal) if decimal and isinstance(encoder, Number) else encoder
+            columns[encoder.column] = reader.typed(columns[encoder.column])
+    return pa.table(columns | {"id": ids}).select(["id", *(name for name in columns if name != "id")])
+
+
+def read_edges(
+    table: Any, are_nodes: Callable[[list[str]], list[bool]] | None = None, **options: Any
+) -> pa.Table:
+    """An edge table as `source` and `target` (text), and `weight` where that option names a column.
+
+    `are_nodes` says which of some ids are nodes, which helps to tell a header from an edge.
+    """
+    chosen = TableOptions(**options).tidied()
+    expected = replace(expected_edges(chosen), are_nodes=are_nodes)
+    with _opened(table, expected, chosen.encoding) as (layout, read):
+        columns, tables = edge_columns(layout, chosen), []
+        for piece in read(columns.names):
+            (source, target), weight = edges.read_edges(piece, columns, chosen.decimal or layout.decimal)
+            tables.append(pa.table({"source": _ids(piece, source), "target": _ids(piece, target)}))
+            if weight is not None:
+                counted = check_weights(weight, piece.place)
+                tables[-1] = tables[-1].append_column("weight", [np.float64(weight)]).filter(counted)
+    return pa.concat_tables(tables)
+
+
+@contextmanager
+def _opened(
+    table: Any, expected: Expected, encoding: str
+) -> Iterator[tuple[Layout, Callable[[list[str]], list[Piece]]]]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        files = find_files(table, expected.role, Path(folder))
+        layout = first_layout(files, expected, encoding)
+
+        def read(columns: list[str]) -> list[Piece]:
+            shared = layout, expected, encoding, columns, _PIECE_SIZE
+            pieces = [piece for i, file in enumerate(files) for piece in cut(file, *shared, f"{folder}/{i}")]
+            if not pieces:
+                raise InputError(f"{layout.file.name} has no rows of data.")
+            return pieces
+
+        yield layout, read
+
+
+def _ids(piece: Piece, column: Any) -> pa.Array:
+    ids = cells.text(column)
+    if ids.null_count:
+        raise InputError(f"{piece.place(pc.index(ids.is_null(), True).as_py())} has an empty id.")
+    return ids
