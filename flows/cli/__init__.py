@@ -15,7 +15,7 @@ from typing import NoReturn
 
 from gcn.errors import InputError
 
-COMMANDS = ("run", "prepare")
+COMMANDS = ("run", "prepare", "reproduce")
 
 
 class _Parser(argparse.ArgumentParser):
