@@ -34,7 +34,7 @@ def main() -> None:
         products = {
             "ours": lambda: ops.dense_product(a, b),
             "torch": lambda: a @ b,
-            "numpy": lambda: np.dot(a[0], b[0]),
+            "numpy": lambda: np.dot(a[0].numpy(), b[0].numpy()),
         }
         rates = {name: 2 * 1536 * 256 * 256 / best(product) for name, product in products.items()}
         bandwidth = 4 * far.numel() / best(far.sum)

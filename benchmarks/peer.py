@@ -25,6 +25,7 @@ from gcn.recipes import GMNN
 from gcn.recipes import Network as NetworkRecipe
 
 warnings.filterwarnings("ignore", module="torch")
+torch.sparse.check_sparse_tensor_invariants.disable()
 
 
 @dataclass(frozen=True)

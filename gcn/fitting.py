@@ -102,7 +102,7 @@ def fit(
             tuple(notes),
         )
 
-    return Fitted.concat(in_lanes(train, layout.groups, layout.lanes, progress))
+    return Fitted.concat(in_lanes(train, layout, progress))
 
 
 def torch_device(name: str | torch.device) -> torch.device:

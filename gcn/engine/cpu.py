@@ -36,7 +36,8 @@ def sparse_product(matrix: Sparse, values: Tensor, x: Tensor, plus: Tensor | Non
     seeds = max(values.shape[0], x.shape[0], len(addend))
     out = empty(seeds, rows, width)
     far, short = columns * width > _CACHE, values.shape[1] < 10 * rows
-    kernel = kernels.sparse_product(_lanes(width, 64), matrix.matrix.indptr.itemsize, far)
+    paired = seeds > 1 and width <= 16 and 2 * columns * width <= _CACHE
+    kernel = kernels.sparse_product(_lanes(width, 64), matrix.matrix.indptr.itemsize, far, paired)
     pattern = *matrix.pattern, matrix.by_length if short and not far else _NO_ORDER
     operands = values.numpy(), _rows(x), addend, 0.0 if plus is None else scale
     over_rows(kernel, rows, seeds * values.shape[1] * max(width, 16), *pattern, *operands, out.numpy())

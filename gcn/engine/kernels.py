@@ -31,41 +31,55 @@ def _compiled(arguments: str, variant: object = "") -> Callable[[Kernel], Kernel
 
 
 @cache
-def sparse_product(lanes: int, index_bytes: int, far: bool) -> Kernel:
+def sparse_product(lanes: int, index_bytes: int, far: bool, paired: bool) -> Kernel:
     """out = A x + scale · plus, in strips of `lanes` columns.
 
     Where x is `far`, outside the cache, rows are fetched ahead. Short rows spend their time on mispredicted
-    ends, so they are taken in an `order` that puts those of equal length together.
+    ends, so they are taken in an `order` that puts those of equal length together. One narrow sum waits on
+    itself, so seeds can be `paired` to keep two going.
     """
     index = f"i{index_bytes}[::1]"
     arguments = f"{index}, {index}, i4[::1], f4[:,::1], {_STACK}, {_STACK}, f4, {_STACK}"
 
-    @_compiled(arguments, f"_{lanes}_{index_bytes}_{far}")
+    @_compiled(arguments, f"_{lanes}_{index_bytes}_{far}_{paired}")
     def sparse(
         starts: Any, columns: Any, order: Any, values: Any, x: Any, plus: Any, scale: float, out: Any,
         low: int, high: int,
     ) -> None:  # fmt: skip
         width, last = out.shape[2], len(columns) - 1
         plus_step = 1 if plus.shape[1] > 1 else 0
-        for seed in range(len(out)):
-            own_values, own_x = values[seed % len(values)], x[seed % len(x)]
-            own_plus = plus[seed % len(plus)]
+        for seed in range(0, len(out), 2 if paired else 1):
+            twin = min(seed + 1, len(out) - 1)
+            own_values, own_x, own_plus = values[seed % len(values)], x[seed % len(x)], plus[seed % len(plus)]
+            twin_values, twin_x, twin_plus = (
+                values[twin % len(values)],
+                x[twin % len(x)],
+                plus[twin % len(plus)],
+            )
             for turn in range(low, high):
                 row = np.int64(order[np.uint64(turn)] if len(order) else turn)
                 begin, end = np.uint64(starts[np.uint64(row)]), np.uint64(starts[np.uint64(row + 1)])
                 for strip in range(0, width if width > lanes else 1, lanes):
-                    count, total = width - strip, zeros(lanes)
+                    count, total, twin_total = width - strip, zeros(lanes), zeros(lanes)
                     for entry in range(begin, end):
                         if far:
                             ahead = columns[np.uint64(min(np.int64(entry) + 12, last))]
                             for line in range(0, lanes, 16):
                                 prefetch(own_x, (ahead, strip + line))
-                        neighbour = load(own_x, (columns[entry], strip), count, lanes)
-                        total = add_scaled(total, own_values[entry], neighbour)
+                        at = columns[entry], strip
+                        total = add_scaled(total, own_values[entry], load(own_x, at, count, lanes))
+                        if paired:
+                            twin_total = add_scaled(
+                                twin_total, twin_values[entry], load(twin_x, at, count, lanes)
+                            )
+                    addend = row * plus_step, strip
                     if scale:
-                        addend = load(own_plus, (row * plus_step, strip), count, lanes)
-                        total = add_scaled(total, scale, addend)
+                        total = add_scaled(total, scale, load(own_plus, addend, count, lanes))
                     store(out, (seed, row, strip), count, total)
+                    if paired:
+                        if scale:
+                            twin_total = add_scaled(twin_total, scale, load(twin_plus, addend, count, lanes))
+                        store(out, (twin, row, strip), count, twin_total)
 
     return sparse
 

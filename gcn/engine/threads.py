@@ -5,28 +5,39 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 import torch
 
+from .context import setting
+
 _WORTH_A_THREAD = 2**21  # floats touched; waking a thread costs about as much as a tenth of these
+_kernel_threads = ContextVar("kernel_threads", default=0)  # 0 follows torch
 _changing = threading.Lock()
 
 
 @contextmanager
-def thread_limit(threads: int) -> Iterator[None]:
-    """Limit torch, and so the kernels, in this thread alone."""
+def thread_limit(threads: int, *, kernels_only: bool = False) -> Iterator[None]:
+    """Limit torch and the kernels, in this thread alone.
+
+    With `kernels_only`, torch gets one thread. On small tensors more gain it nothing, and while another
+    process holds a core each of its operations waits for the scheduler, which costs tenfold.
+    """
     with _changing:
         before = torch.get_num_threads()
-        _set_here(threads)
+        _set_here(1 if kernels_only else threads)
     try:
-        yield
+        with setting(_kernel_threads, threads):
+            yield
     finally:
         with _changing:
             _set_here(before)
 
 
 def _set_here(threads: int) -> None:
+    if threads == torch.get_num_threads():
+        return
     # torch keeps the number per thread, but also starts every new thread from the last one set.
     with ThreadPoolExecutor(1) as elsewhere:
         default = elsewhere.submit(torch.get_num_threads).result()
@@ -42,7 +53,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 def over_rows(kernel: Callable[..., None], rows: int, work: int, *args: object) -> None:
     """Run `kernel(*args, low, high)` over all rows."""
-    threads = min(torch.get_num_threads(), work // _WORTH_A_THREAD, rows)
+    threads = min(_kernel_threads.get() or torch.get_num_threads(), work // _WORTH_A_THREAD, rows)
     if threads < 2:
         kernel(*args, 0, rows)
         return

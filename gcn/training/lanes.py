@@ -9,15 +9,17 @@ from typing import TypeVar
 import torch
 
 from ..engine.threads import thread_limit
+from .plan import Plan
 
 Result = TypeVar("Result")
 Report = Callable[[float], None]
 
 
 def in_lanes(
-    train: Callable[[list[int], Report], Result], groups: list[list[int]], lanes: int, progress: Report | None
+    train: Callable[[list[int], Report], Result], plan: Plan, progress: Report | None
 ) -> list[Result]:
     """`train(group, report)` for each group. An error or interrupt stops the others at their next report."""
+    groups, lanes, threads = plan.groups, plan.lanes, torch.get_num_threads() // plan.lanes
     done, seeds = [0.0] * len(groups), sum(map(len, groups))
     failures: list[BaseException] = []
     lock = threading.Lock()
@@ -33,7 +35,8 @@ def in_lanes(
 
         try:
             report(0.0)
-            result = train(groups[number], report)
+            with thread_limit(threads, kernels_only=plan.small):
+                result = train(groups[number], report)
             report(1.0)
         except BaseException as error:
             failures.append(error)
@@ -42,15 +45,9 @@ def in_lanes(
 
     if lanes == 1:
         return [run(number) for number in range(len(groups))]
-    threads = torch.get_num_threads() // lanes
-
-    def run_in_lane(number: int) -> Result:
-        with thread_limit(threads):
-            return run(number)
-
     with ThreadPoolExecutor(lanes, "gcn-seeds") as pool:
         try:
-            futures = [pool.submit(copy_context().run, run_in_lane, number) for number in range(len(groups))]
+            futures = [pool.submit(copy_context().run, run, number) for number in range(len(groups))]
             return [future.result() for future in futures]
         except BaseException as error:
             failures.append(error)

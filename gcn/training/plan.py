@@ -15,7 +15,7 @@ from ..memory import capacity
 from ..network import Network
 
 _USABLE = 0.6  # of a device's memory; the rest is for the libraries, and for what the estimate misses
-_CACHE = 48 * 2**20  # bytes of estimated footprint per group; what one operation touches is far less
+_CACHE = 96 * 2**20  # bytes of estimated footprint per group; what one operation touches is far less
 _GIB = 2**30
 
 
@@ -30,11 +30,17 @@ class Footprint:
 
 @dataclass(frozen=True)
 class Plan:
-    """`lanes` groups of seeds train at a time. `note` says why, where the choice is not the usual one."""
+    """
+    Attributes:
+        lanes: How many groups of seeds train at a time.
+        small: Whether a step's tensors are too small for torch's own threads.
+        note: The reason for sampling.
+    """
 
     sampled: bool
     groups: list[list[int]]
     lanes: int = 1
+    small: bool = True
     note: str | None = None
 
 
@@ -78,10 +84,9 @@ def plan(recipe: recipes.Recipe, needs: Footprint, seeds: Sequence[int], device:
         why = "as asked" if network.batching == "sampled" else f"since full batches need {sizes}"
         return Plan(True, [[seed] for seed in seeds], note=f"Trained on sampled mini-batches, {why}.")
 
+    small = needs.per_seed < 4 * _CACHE  # otherwise one seed keeps all threads busy
     room = int((budget - needs.shared) // needs.per_seed)
-    lanes = min(torch.get_num_threads(), len(seeds), room) if device.type == "cpu" else 1
-    if needs.per_seed > 8 * _CACHE:  # the kernels keep all threads busy with one seed
-        lanes = 1
+    lanes = min(torch.get_num_threads(), len(seeds), room) if device.type == "cpu" and small else 1
     widest = max(1, min(room // lanes, _CACHE // needs.per_seed)) if device.type == "cpu" else room
     count = min(len(seeds), lanes * math.ceil(len(seeds) / (widest * lanes)))
-    return Plan(False, [group.tolist() for group in np.array_split(np.array(seeds), count)], lanes)
+    return Plan(False, [group.tolist() for group in np.array_split(np.array(seeds), count)], lanes, small)
