@@ -1,13 +1,12 @@
 """From a source to a stored graph."""
 
-from prefect import flow
-
 from gcn.store import Snapshot
 from infra import cluster
 from tasks.fetch import fetch
 from tasks.store import store_dataset, store_tables
 from tasks.workers import check_workers
 
+from .pipeline import pipeline
 from .source import Source
 
 
@@ -20,7 +19,7 @@ def prepare_graph(source: Source) -> Snapshot:
     return store_dataset(source.dataset, fetch(source.dataset))
 
 
-@flow(name="prepare", flow_run_name="prepare {source.default_name}", persist_result=False)
+@pipeline(name="prepare", flow_run_name="prepare {source.default_name}")
 def prepare(source: Source) -> Snapshot:
     """Store the source's graph, unless the store has it already."""
     if source.edges and not cluster.is_local():

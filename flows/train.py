@@ -4,21 +4,19 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 
-from prefect import flow
-from prefect.runtime import flow_run
-
 from gcn.errors import InputError
 from gcn.recipes import Recipe, Search, obstacle
 from gcn.store import Snapshot
-from infra import digests, promotion, tracking
+from infra import digests, running, tracking
 from infra.results import Result
 from tasks.evaluate import evaluate
-from tasks.register import Registered, register
+from tasks.register import Registered, register, select
 from tasks.search import search
 from tasks.train import train_recipes
 from tasks.workers import check_workers
 
 from .job import Job
+from .pipeline import pipeline
 from .prepare import prepare_graph
 
 
@@ -29,11 +27,24 @@ class Outcome:
     registered: Registered
 
 
-@flow(name="train", flow_run_name="train {job.registered_name}", persist_result=False)
+def _ending(outcome: Outcome) -> tuple[str, str]:
+    return "Completed" if outcome.registered.new else "Unchanged", _verdict(outcome.registered)
+
+
+def _verdict(registered: Registered) -> str:
+    action = "Registered" if registered.new else "Data, job and code are unchanged since"
+    promotion = "Promoted to champion" if registered.decision.promoted else "Not promoted"
+    return (
+        f"{action} {registered.uri} ({registered.result.recipe}). {promotion}: {registered.decision.reason}."
+    )
+
+
+@pipeline(name="train", flow_run_name="train {job.registered_name}", ending=_ending)
 def train(job: Job) -> Outcome:
     """Train the job's recipes and the baselines on its graph, and register the best."""
     device = check_workers(job.device)
     snapshot = prepare_graph(job)
+    running.claim(snapshot.digest)
     recipes = _recipes(job, snapshot)
     with _tracked(job, snapshot) as run:
         recipes = [
@@ -42,7 +53,7 @@ def train(job: Job) -> Outcome:
         ]
         fits = train_recipes(snapshot, recipes, job.seeds, device)
         results = [evaluate(snapshot, recipe, groups, run) for recipe, groups in fits.items()]
-        best = promotion.select([result for result in results if job.may_register(result.recipe)])
+        best = select(snapshot, [result for result in results if job.may_register(result.recipe)])
         registered = register(job.registered_name, _identity(job, snapshot), snapshot, best, run)
     return Outcome(snapshot, results, registered)
 
@@ -74,6 +85,5 @@ def _tracked(job: Job, snapshot: Snapshot) -> AbstractContextManager[tracking.Ru
         "gcnflow.graph_digest": snapshot.digest,
         "gcnflow.code_digest": digests.code(),
         "gcnflow.version": version("gcnflow"),
-        "gcnflow.flow_run": str(flow_run.id),
     }
     return tracking.run(job.registered_name, f"train {job.registered_name}", parameters, tags)

@@ -7,18 +7,21 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import partial
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
 from gcn.errors import InputError
 
-from . import workspace
+from . import digests, placement, workspace
 from .child import Child
+from .faults import Fault, PassingFault
+from .placement import GPU as GPU
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
 
-GPU = "GPU"
 TRAINING_MODULES = ("torch", "gcn.fitting")
 T = TypeVar("T")
 
@@ -49,22 +52,24 @@ def start(modules: Sequence[str] = TRAINING_MODULES) -> None:
 
 
 def client() -> "Client":
-    """This process's connection to the cluster. A local cluster that has died is replaced."""
+    """This process's connection to the cluster. A lost connection or a dead local cluster is replaced."""
     from distributed import Client
 
     global _client
     with _lock:
-        if _local and _local.process.poll() is not None:
+        if (_local and _local.process.poll() is not None) or (_client and _client.status == "closed"):
             close()
         if _client is None:
             start()
             address = _local.wait_until_ready() if _local else os.environ["DASK_SCHEDULER_ADDRESS"]
             try:
                 _client = Client(address, timeout=60 if _local else 10, set_as_default=False)
-            except OSError:
+            except (OSError, RuntimeError, TypeError) as error:
+                if not isinstance(error, OSError):  # Dask's way to say that its TLS settings are incomplete.
+                    raise InputError(f"Cannot connect to the Dask scheduler at {address}: {error}") from None
                 raise InputError(
                     f"No Dask scheduler answers at {address}. "
-                    "Start it, or unset DASK_SCHEDULER_ADDRESS to run on this machine."
+                    "Start it and check any TLS settings, or unset DASK_SCHEDULER_ADDRESS to run here."
                 ) from None
             _opened.callback(_client.close)
         return _client
@@ -84,34 +89,85 @@ def run(
     /,
     *arguments: Any,
     gpu: bool = False,
+    alone: bool = False,
     progress: Callable[[float], object] | None = None,
     **keywords: Any,
 ) -> T:
     """Call `function` on a worker and wait for it. `progress` gets what the function gives to `reporter()`.
 
     Waiting here, inside a Prefect task, is what lets that task fail and retry when a worker dies.
+    A call that is `alone` waits for a worker that no other training occupies.
     """
+    connection, key = client(), f"{function.__name__}-{uuid4().hex}"
+    with ExitStack() as stack:
+        among = None
+        if alone and not is_local():
+            among = [stack.enter_context(placement.reserved(connection, gpu, _stop_if_abandoned))]
+        if progress:
+            connection.subscribe_topic(key, lambda event: progress(event[1]))
+            stack.callback(lambda: connection.status == "running" and connection.unsubscribe_topic(key))
+        return run_all({key: partial(function, *arguments, **keywords)}, gpu=gpu, among=among)[0]
+
+
+def run_all(
+    calls: dict[str, Callable[[], T]],
+    *,
+    gpu: bool = False,
+    among: list[str] | None = None,
+    progress: Callable[[float], object] = lambda _: None,
+) -> list[T]:
+    """The results of the calls, which start in order, under their Dask keys and on the workers `among`."""
     with _lock:
-        connection, local, abandoned = client(), _local, _abandoned.get()
-    key = f"{function.__name__}-{uuid4().hex}"
-    if progress:
-        connection.subscribe_topic(key, lambda event: progress(event[1]))
-    future = connection.submit(function, *arguments, key=key, resources={GPU: 1} if gpu else None, **keywords)
+        connection, local = client(), _local
+    finished: SimpleQueue[Future[T]] = SimpleQueue()
+    watch, futures = placement.Watch(connection, gpu, among), []
     try:
-        finished = threading.Event()
-        future.add_done_callback(lambda _: finished.set())
-        while not finished.wait(0.1):
-            if abandoned and abandoned.is_set():
-                raise AbandonedError(f"{function.__name__} was stopped because the run ended.")
-        if local and future.cancelled():
-            local.stop(patience=1)  # Only its death cancels a call. Make sure that the next replaces it.
-            raise RuntimeError(f"The local Dask worker died, perhaps for lack of memory. See {local.log}.")
-        result: T = future.result()
-        return result
+        for number, (key, call) in enumerate(calls.items()):
+            checked = call if local else partial(placement.with_code, digests.code(), call)
+            resources = {GPU: 1} if gpu else None
+            futures.append(
+                connection.submit(checked, key=key, priority=-number, resources=resources, workers=among)
+            )
+            futures[-1].add_done_callback(finished.put)
+        done = 0
+        while done < len(futures):
+            try:
+                _raise_if_failed(finished.get(timeout=0.1), local)
+            except Empty:
+                _stop_if_abandoned()
+                if not local:
+                    watch()
+            else:
+                done += 1
+                progress(done / len(futures))
+        return list(connection.gather(futures))
     finally:
-        future.release()
-        if progress and connection.status == "running":
-            connection.unsubscribe_topic(key)
+        for future in futures:
+            future.release()
+
+
+def _raise_if_failed(future: "Future[Any]", local: Child | None) -> None:
+    from distributed import KilledWorker
+
+    if future.cancelled() and local:
+        local.stop(patience=1)  # Only its death cancels a call. Make sure that the next replaces it.
+        raise PassingFault(f"The local Dask worker died, perhaps for lack of memory. See {local.log}.")
+    if future.cancelled():
+        raise PassingFault("The connection to the Dask scheduler was lost.")
+    if future.status == "error":
+        try:
+            future.result()
+        except KilledWorker as error:
+            raise Fault(
+                f"{error.allowed_failures + 1} Dask workers in turn died while running "
+                f"{str(future.key).partition('-')[0]}, the last at {error.last_worker.address}. "
+                "It probably needs more memory than they have; their logs have the cause."
+            ) from None
+
+
+def _stop_if_abandoned() -> None:
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise AbandonedError("This step was stopped because the run ended.")
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Progress and notes for whoever watches, on standard error. Users' text is never read as markup."""
+"""Progress and notes, on standard error and in the Prefect UI. Users' text is never read as markup."""
 
 import threading
 import time
@@ -7,6 +7,9 @@ from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from . import orchestration
+from .redaction import redacted
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _bars = Progress(
@@ -23,7 +26,9 @@ _lock = threading.Lock()
 
 
 def note(text: str) -> None:
+    text = redacted(text)
     _console.print(text)
+    orchestration.log(text)
 
 
 @contextmanager
@@ -35,12 +40,14 @@ def progress(description: str) -> Iterator[Callable[[float], None]]:
         bar = _bars.add_task(description, total=None)
 
     def report(fraction: float) -> None:
+        publish(fraction)
         with _lock:
             if bar in _bars.task_ids:  # A worker's last report can arrive after its result.
                 _bars.update(bar, completed=fraction, total=1)
 
     try:
-        yield report
+        with orchestration.progress(description) as publish:
+            yield report
     finally:
         with _lock:
             _bars.remove_task(bar)

@@ -1,17 +1,17 @@
-"""What Dask workers do: train groups of seeds into the store, score them, and export them as a model."""
+"""What Dask workers do: train groups of seeds into the store, and score them."""
 
 import json
 import math
 import threading
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import gcn
-from gcn import store
+from gcn import files
 
 from . import archives, cluster, digests, workspace
+from .graph_cache import graph_at as graph_at
 from .results import Result, Scores
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 CURVE_POINTS = 100
 # A training uses every core of its worker, and is sized as if it had the memory to itself.
 _training = threading.Lock()
-_loading = threading.Lock()
 
 
 def location(snapshot_digest: str, recipe: "gcn.Recipe", seeds: Sequence[int]) -> str:
@@ -31,14 +30,26 @@ def location(snapshot_digest: str, recipe: "gcn.Recipe", seeds: Sequence[int]) -
     return f"{workspace.store()}/fits/{snapshot_digest}/{recipe.name}-{key}.zip"
 
 
-def train(graph_uri: str, recipe: "gcn.Recipe", seeds: Sequence[int], device: str, uri: str) -> None:
+def checkpoints(uri: str) -> str:
+    """The folder from which an unfinished group of seeds resumes."""
+    return uri.removesuffix(".zip") + ".checkpoints"
+
+
+def train(graph_uri: str, recipe: "gcn.Recipe", seeds: Sequence[int], device: str, uri: str) -> str | None:
+    """The name of this worker, or None if the store has the group already."""
+    from distributed import get_worker
+
     report = cluster.reporter()
     with _training:
         # Dask runs a finished task again when the worker that held its result has died.
-        if not archives.exists(uri):
-            fitted = gcn.fit(graph_at(graph_uri), recipe, seeds=seeds, device=device, progress=report)
-            with archives.writing(uri) as folder:
-                fitted.save(folder)
+        if archives.exists(uri):
+            return None
+        graph = graph_at(graph_uri)
+        fitted = gcn.fit(graph, recipe, seeds, device, progress=report, checkpoint=checkpoints(uri))
+        with archives.writing(uri) as folder:
+            fitted.save(folder)
+    files.remove(checkpoints(uri))
+    return str(get_worker().name)
 
 
 def assess(graph_uri: str, fits: Sequence[str]) -> Result:
@@ -46,7 +57,7 @@ def assess(graph_uri: str, fits: Sequence[str]) -> Result:
 
     from gcn import evaluation
 
-    graph, fitted = graph_at(graph_uri), _load(fits)
+    graph, fitted = graph_at(graph_uri), load(fits)
     scored = evaluation.evaluate(fitted, graph)
     nodes = graph.nodes_in(gcn.Split.VALIDATION)
     labels = graph.labels[nodes]
@@ -73,24 +84,7 @@ def assess(graph_uri: str, fits: Sequence[str]) -> Result:
     )
 
 
-def export(graph_uri: str, fits: Sequence[str], uri: str) -> None:
-    from gcn import serving
-
-    with archives.writing(uri) as folder:
-        serving.write(folder, graph_at(graph_uri), _load(fits))
-
-
-def graph_at(uri: str) -> "gcn.Graph":
-    with _loading:
-        return _last_graph(uri)
-
-
-@lru_cache(maxsize=1)
-def _last_graph(uri: str) -> "gcn.Graph":
-    return store.load(uri)
-
-
-def _load(fits: Sequence[str]) -> "gcn.Fitted":
+def load(fits: Sequence[str]) -> "gcn.Fitted":
     groups = []
     for uri in fits:
         with archives.reading(uri) as folder:

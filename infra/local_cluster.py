@@ -41,8 +41,10 @@ async def main(modules: list[str]) -> None:
             scheduler.address,
             host="127.0.0.1",
             dashboard_address=http,
+            name="local",
             nthreads=CPU_COUNT,
             resources=resources,
+            memory_limit=0,  # Near a limit Dask pauses the worker, and nothing here would ever resume it.
         ),
     ):
         await asyncio.to_thread(child.serve, pipe, scheduler.address)

@@ -4,20 +4,28 @@ import logging
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from gcn.errors import InputError
 
-from . import workspace
+from . import console, workspace
 from .results import Result
 
 if TYPE_CHECKING:
+    import mlflow
     from mlflow import MlflowClient
+    from mlflow.store.entities import PagedList
+
+T = TypeVar("T")
+FLOW_RUN = "gcnflow.flow_run"
+PATIENCE = (
+    60.0  # Seconds for a server that is restarting. Once connected, MLflow's client retries for minutes.
+)
 
 
 def uri() -> str:
@@ -41,11 +49,66 @@ def client() -> "MlflowClient":
 @cache
 def _connect(address: str) -> "MlflowClient":
     from mlflow import MlflowClient
+    from sqlalchemy.exc import OperationalError
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
+    if address.startswith("http"):
+        _wait_for_server(address)
     database = sqlite_file(address)
-    with workspace.opening(database) if database else nullcontext():
-        return MlflowClient(address)
+    try:
+        with workspace.opening(database) if database else nullcontext():
+            return MlflowClient(address)
+    except (OperationalError, ImportError) as error:
+        cause = str(getattr(error, "orig", error)).splitlines()[0]
+        raise InputError(f"Cannot open MLflow's database at {shown_uri()}: {cause}") from None
+
+
+def _wait_for_server(address: str) -> None:
+    from mlflow.exceptions import MlflowException
+    from mlflow.utils.credentials import get_default_host_creds
+    from mlflow.utils.rest_utils import http_request
+
+    def status() -> int:
+        options: dict[str, Any] = {"max_retries": 0, "timeout": 10, "params": {"max_results": 1}}
+        try:
+            endpoint = "/api/2.0/mlflow/experiments/search"
+            return int(http_request(get_default_host_creds(address), endpoint, "GET", **options).status_code)
+        except MlflowException:
+            return 503
+
+    deadline, server = time.monotonic() + PATIENCE, f"The MLflow server at {shown_uri()}"
+    if (answer := status()) >= 500:
+        console.note(f"{server} does not answer. Waiting for up to {PATIENCE:g} seconds.")
+    while answer >= 500 and time.monotonic() < deadline:
+        time.sleep(1)
+        answer = status()
+    if answer in (401, 403):
+        raise InputError(
+            f"{server} refuses this client ({answer}). Check MLFLOW_TRACKING_USERNAME and "
+            "MLFLOW_TRACKING_PASSWORD or MLFLOW_TRACKING_TOKEN, and the server's allowed hosts."
+        )
+    if answer >= 400:
+        raise InputError(
+            f"{server} does not answer. Start it, or unset MLFLOW_TRACKING_URI to use the workspace's."
+        )
+
+
+def search(condition: str) -> "Iterator[mlflow.entities.Run]":
+    """The runs that meet the condition, in any experiment."""
+    experiments = [each.experiment_id for each in pages(client().search_experiments)]
+    return pages(partial(client().search_runs, experiments, condition))
+
+
+def pages(listing: "Callable[..., PagedList[T]]") -> Iterator[T]:
+    """Every item of one of the client's searches."""
+    yield from (page := listing())
+    while page.token:
+        yield from (page := listing(page_token=page.token))
+
+
+def kill_open_runs(flow_run: str) -> None:
+    for each in list(search(f"tags.`{FLOW_RUN}` = '{flow_run}' and attributes.status = 'RUNNING'")):
+        client().set_terminated(each.info.run_id, "KILLED")
 
 
 @dataclass(frozen=True)
@@ -78,7 +141,9 @@ def run(
     experiment: str, name: str, parameters: Mapping[str, object], tags: Mapping[str, str]
 ) -> AbstractContextManager[Run]:
     """A new run. However the block ends, the run ends in the matching final state."""
-    return _run(_experiment_id(experiment), name, parameters, tags)
+    from prefect.runtime import flow_run
+
+    return _run(_experiment_id(experiment), name, parameters, {**tags, FLOW_RUN: str(flow_run.id)})
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from gcn.errors import InputError
 
+from .redaction import without_credentials
+
 
 def home() -> Path:
     """The local workspace."""
@@ -25,7 +27,20 @@ def folder(name: str) -> Path:
 
 def store() -> str:
     """The folder or fsspec URL that holds graphs/ and fits/: all that the flow and its workers share."""
-    return _location("GCNFLOW_STORE") or str(folder("store"))
+    location = _location("GCNFLOW_STORE") or str(folder("store"))
+    if without_credentials(location) != location:  # It is part of every graph's URI, which runs record.
+        raise InputError(
+            "GCNFLOW_STORE must not hold credentials. Put them in variables such as AWS_ACCESS_KEY_ID."
+        )
+    return location
+
+
+def unusable_store(error: Exception) -> InputError:
+    if isinstance(error, InputError):
+        return error
+    return InputError(
+        f"Cannot write to the store at {store()}: {error}. Check GCNFLOW_STORE, and its credentials if any."
+    )
 
 
 def downloads() -> Path:

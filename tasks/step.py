@@ -10,7 +10,8 @@ from prefect.client.schemas.objects import State, TaskRun
 from prefect.context import TaskRunContext
 
 from gcn.errors import InputError
-from infra import cluster, orchestration
+from infra import cluster, orchestration, redaction
+from infra.faults import Fault, PassingFault
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -34,7 +35,8 @@ def step(**options: Any) -> Callable[[Callable[P, R]], Task[P, R]]:
         def recorded(*arguments: P.args, **keywords: P.kwargs) -> R:
             if context := TaskRunContext.get():
                 orchestration.expect(context.task_run.id)
-            return function(*arguments, **keywords)
+            with redaction.redacting_errors():
+                return function(*arguments, **keywords)
 
         return Task(recorded, **(defaults | options))
 
@@ -42,4 +44,5 @@ def step(**options: Any) -> Callable[[Callable[P, R]], Task[P, R]]:
 
 
 def _may_pass(task: Task[..., Any], run: TaskRun, state: State[Any]) -> bool:
-    return not isinstance(state.data, InputError | cluster.AbandonedError)
+    final = InputError | Fault | cluster.AbandonedError
+    return isinstance(state.data, PassingFault) or not isinstance(state.data, final)

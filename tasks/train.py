@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from prefect.futures import as_completed
 
 from gcn.recipes import LabelPropagation, Recipe
 from gcn.store import Snapshot
-from infra import archives, cluster, console, fits
+from infra import archives, cluster, console, fits, orchestration
 
 from .step import step
 
@@ -21,24 +20,30 @@ def train_recipes(
     snapshot: Snapshot, recipes: Sequence[Recipe], seeds: int, device: str
 ) -> dict[str, list[str]]:
     """For each recipe, where its groups of seeds lie. The first failure stops the other groups."""
-    groups = {recipe.name: _groups(snapshot, recipe, seeds) for recipe in recipes}
-    done = {(name, group[0]): 0.0 for name in groups for group in groups[name]}
-    with console.progress(f"Training {', '.join(groups)}") as show, cluster.abandoning_on_error():
+    groups = [(recipe, group) for recipe in recipes for group in _groups(snapshot, recipe, seeds)]
+    located: dict[str, list[str]] = {recipe.name: [] for recipe in recipes}
+    missing = []
+    for recipe, group in groups:
+        located[recipe.name].append(fits.location(snapshot.digest, recipe, group))
+        if not archives.exists(located[recipe.name][-1]):
+            missing.append((recipe, group))
+    if not missing:
+        console.note("Nothing to train: every seed was trained before, on the same data and code.")
+        return located
+    done, names = [0.0] * len(missing), dict.fromkeys(recipe.name for recipe, _ in missing)
+    with console.progress(f"Training {', '.join(names)}") as show, cluster.abandoning_on_error():
 
-        def report(key: tuple[str, int], fraction: float) -> None:
-            done[key] = max(done[key], fraction)
-            show(sum(done.values()) / len(done))
+        def report(number: int, fraction: float) -> None:
+            done[number] = max(done[number], fraction)
+            show(sum(done) / len(done))
 
-        futures = {
-            recipe.name: [
-                train.submit(snapshot, recipe, group, device, partial(report, (recipe.name, group[0])))
-                for group in groups[recipe.name]
-            ]
-            for recipe in recipes
-        }
-        for future in as_completed([future for row in futures.values() for future in row]):
+        futures = [
+            train.submit(snapshot, recipe, group, device, partial(report, number))
+            for number, (recipe, group) in enumerate(missing)
+        ]
+        for future in as_completed(futures):
             future.result()
-    return {name: [future.result() for future in row] for name, row in futures.items()}
+    return located
 
 
 def _groups(snapshot: Snapshot, recipe: Recipe, seeds: int) -> list[list[int]]:
@@ -48,22 +53,32 @@ def _groups(snapshot: Snapshot, recipe: Recipe, seeds: int) -> list[list[int]]:
     return [list(range(first, min(first + size, seeds))) for first in range(0, seeds, size)]
 
 
-def _task_run_name(parameters: dict[str, Any]) -> str:
-    first, last = parameters["seeds"][0], parameters["seeds"][-1]
-    return f"train {parameters['recipe'].name}, " + (
-        f"seeds {first}-{last}" if last > first else f"seed {first}"
-    )
+def _title(recipe: Recipe, seeds: list[int]) -> str:
+    return f"train {recipe.name}, " + (f"seeds {seeds[0]}-{seeds[-1]}" if seeds[1:] else f"seed {seeds[0]}")
 
 
-@step(name="train", task_run_name=_task_run_name)
+@step(name="train", task_run_name=lambda parameters: _title(parameters["recipe"], parameters["seeds"]))
 def train(
     snapshot: Snapshot, recipe: Recipe, seeds: list[int], device: str, progress: Callable[[float], None]
-) -> str:
-    """Where the trained group lies. One that is in the store already is not trained again."""
+) -> None:
+    """Put a group of seeds in the store, going on from its checkpoint if an earlier attempt left one."""
     uri = fits.location(snapshot.digest, recipe, seeds)
-    if not archives.exists(uri):
-        cluster.run(
-            fits.train, snapshot.uri, recipe, seeds, device, uri, gpu=device != "cpu", progress=progress
+    if archives.exists(fits.checkpoints(uri)):
+        orchestration.log("Resuming from a checkpoint.")
+    with orchestration.progress(_title(recipe, seeds)) as publish:
+
+        def report(fraction: float) -> None:
+            publish(fraction)
+            progress(fraction)
+
+        worker = cluster.run(
+            fits.train,
+            *(snapshot.uri, recipe, seeds, device, uri),
+            gpu=device != "cpu",
+            alone=True,
+            progress=report,
         )
+    orchestration.log(
+        f"Trained on the worker {worker}." if worker else "Another run has trained it meanwhile."
+    )
     progress(1)
-    return uri

@@ -14,8 +14,9 @@ from importlib import import_module
 from typing import NoReturn
 
 from gcn.errors import InputError
+from infra.faults import Fault
 
-COMMANDS = ("run", "prepare", "reproduce")
+COMMANDS = ("run", "prepare", "predict", "promote", "rollback", "reproduce")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,6 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"gcnflow: {error}", file=sys.stderr)
         return 2
+    except Fault as error:
+        print(f"gcnflow: {error}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("gcnflow: Interrupted. The same command continues from the finished steps.", file=sys.stderr)
         return 130
