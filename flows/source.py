@@ -85,7 +85,7 @@ class Source(BaseModel):
         if self.dataset:
             name = Path(self.dataset.removesuffix("manifest.json")).parent.name if self.is_stored else ""
             return _as_name(name or self.dataset)
-        table = str(self.nodes or self.edges)
+        table = re.sub(r"(?<=://)[^/]*@", "", str(self.nodes or self.edges))  # a password is no name
         before_glob = re.sub(r"[*?][^/]*(/.*)?$", "*", table.partition("?")[0] if "://" in table else table)
         folder = Path(before_glob).expanduser().resolve().parent.name
         return _as_name("-".join(filter(None, (folder, self.label))))

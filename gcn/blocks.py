@@ -18,7 +18,7 @@ ROW_SHIFT = 32
 
 
 class Run(NamedTuple):
-    """Distinct entries in order, each packed as row << 32 | col << 1 | mark, so that one sort orders them.
+    """Entries in order, each packed as row << 32 | col << 1 | mark, so that one sort orders them.
 
     The mark keeps apart what must not be summed: an edge's mirror image from the edge typed in the
     other direction, and a loop that normalisation adds from one that the graph has.
@@ -109,20 +109,26 @@ def merge_runs(runs: Sequence[Run], first: int, last: int, weighted: bool) -> Bl
         assert sums is not None
         starts = np.flatnonzero(_starts(keys >> 1))
         keys, weight = keys[starts], np.maximum.reduceat(sums, starts).astype(np.float32)
-        marked = keys.astype(np.uint32)
+        indptr, cols = np.searchsorted(keys, row_keys), keys.astype(np.uint32)
     else:
         keys.sort()
-        keys = keys[_starts(keys >> 1)]
-        marked = keys.astype(np.uint32)
-        weight = (marked & 1) == 0
-    marked >>= 1
-    return Block(first, np.searchsorted(keys, row_keys), marked.view(np.int32), weight)
+        # Repeats are rare, so they are dropped from the narrow columns and counted out of the offsets.
+        indptr, cols = np.searchsorted(keys, row_keys), keys.astype(np.uint32)
+        keys |= 1
+        starts = _starts(keys)
+        indptr -= np.searchsorted(np.flatnonzero(~starts), indptr)
+        cols = cols[starts]
+        weight = (cols.astype(np.uint8) & 1) == 0
+    cols >>= 1
+    return Block(first, indptr, cols.view(np.int32), weight)
 
 
 def _sum_repeats(keys: NDArray[np.int64], weight: NDArray[np.float64] | None) -> Run:
     if weight is None:
         keys.sort()
-        return Run(keys[_starts(keys)], None)
+        starts = _starts(keys)
+        # merge_runs drops repeats anyway, so a few are not worth a copy.
+        return Run(keys if 8 * np.count_nonzero(starts) > 7 * len(keys) else keys[starts], None)
     order = np.argsort(keys)
     keys = keys[order]
     starts = np.flatnonzero(_starts(keys))

@@ -27,7 +27,8 @@ def absolute(location: str | os.PathLike[str]) -> str:
 
 def without_secrets(uri: str) -> str:
     """A URL without the password or signed query that it may carry, fit for messages and manifests."""
-    return re.sub(r"(?<=://)[^/]*@", "", uri).partition("?")[0] if uri.startswith("http") else uri
+    uri = re.sub(r"(?<=://)[^/]*@", "", uri)
+    return uri.partition("?")[0] if uri.startswith("http") else uri
 
 
 def locate(uri: str) -> tuple[Any, str]:

@@ -27,7 +27,9 @@ TIMESTAMP = pa.timestamp("us")
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """One array with no dictionary, in which text is `string`, trimmed, and null where empty."""
-    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    array = column
+    if isinstance(column, pa.ChunkedArray):
+        array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if array.type not in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):

@@ -131,7 +131,7 @@ class Vector(Encoder):
         values = self.rows(array)
         if not self.scale:
             return np.nan_to_num(values, posinf=0, neginf=0)
-        return _scaled(values, np.float32(self.mean), np.float32(self.scale))
+        return _scaled(values, np.array(self.mean, np.float32), np.array(self.scale, np.float32))
 
     def rows(self, array: pa.Array) -> NDArray[np.float32]:
         """The lists as a matrix, with NaN for those that are missing or empty."""

@@ -7,24 +7,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..blocks import check_weights
 from ..encoders import Encoders, cells, naming
 from ..encoders.columns import Number
 from ..errors import InputError
 from ..listing import listed
-from . import edges
+from ..store.draft import Draft
 from .columns import edge_columns, expected_edges, node_columns
+from .edges import read_ends, read_weights
 from .header import Expected
+from .layout import Layout, first_layout
 from .names import bare, is_position
 from .options import TableOptions
-from .pieces import Layout, Piece, cut, first_layout
+from .pieces import Piece, cut_table
 from .sources import find_files
-
-_PIECE_SIZE = 1 << 22
+from .workers import BLOCK_SIZE, Steps, Threads
 
 
 def read_nodes(table: Any, encoders: Encoders, extra: Collection[str] = (), **options: Any) -> pa.Table:
@@ -34,8 +33,8 @@ def read_nodes(table: Any, encoders: Encoders, extra: Collection[str] = (), **op
     """
     chosen = TableOptions(**options).tidied()
     named = [*filter(None, [chosen.id]), *(name for name in encoders.kinds if not is_position(name))]
-    expected = Expected("node", named or list(encoders.kinds), chosen.node_header)
-    with _opened(table, expected, chosen.encoding) as (layout, read):
+    expected = Expected("node", named or list(encoders.kinds), chosen.node_header, chosen.encoding)
+    with _opened(table, expected) as (layout, read):
         id_ = node_columns(layout, TableOptions(id=chosen.id)).id
         spelled = {bare(name): name for name in layout.names} | {name: name for name in layout.names}
         own = {name: spelled.get(name) or spelled.get(bare(name)) for name in (*encoders.kinds, *extra)}
@@ -65,33 +64,24 @@ def read_edges(
     """
     chosen = TableOptions(**options).tidied()
     expected = replace(expected_edges(chosen), are_nodes=are_nodes)
-    with _opened(table, expected, chosen.encoding) as (layout, read):
+    with _opened(table, expected) as (layout, read):
         columns, tables = edge_columns(layout, chosen), []
         for piece in read(columns.names):
-            (source, target), weight = edges.read_edges(piece, columns, chosen.decimal or layout.decimal)
-            tables.append(pa.table({"source": _ids(piece, source), "target": _ids(piece, target)}))
-            if weight is not None:
-                counted = check_weights(weight, piece.place)
-                tables[-1] = tables[-1].append_column("weight", [np.float64(weight)]).filter(counted)
+            tables.append(
+                pa.table([_ids(piece, ids) for ids in read_ends(piece, columns)], ["source", "target"])
+            )
+            if columns.weight:
+                weight, counted = read_weights(piece, columns.weight, chosen.decimal or layout.decimal)
+                tables[-1] = tables[-1].append_column("weight", [weight]).filter(counted)
     return pa.concat_tables(tables)
 
 
 @contextmanager
-def _opened(
-    table: Any, expected: Expected, encoding: str
-) -> Iterator[tuple[Layout, Callable[[list[str]], list[Piece]]]]:
+def _opened(table: Any, expected: Expected) -> Iterator[tuple[Layout, Callable[[list[str]], list[Piece]]]]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         files = find_files(table, expected.role, Path(folder))
-        layout = first_layout(files, expected, encoding)
-
-        def read(columns: list[str]) -> list[Piece]:
-            shared = layout, expected, encoding, columns, _PIECE_SIZE
-            pieces = [piece for i, file in enumerate(files) for piece in cut(file, *shared, f"{folder}/{i}")]
-            if not pieces:
-                raise InputError(f"{layout.file.name} has no rows of data.")
-            return pieces
-
-        yield layout, read
+        layout, steps = first_layout(files, expected), Steps(Threads(), Draft(folder, folder), BLOCK_SIZE)
+        yield layout, lambda columns: cut_table(steps, files, layout, expected, columns).pieces
 
 
 def _ids(piece: Piece, column: Any) -> pa.Array:

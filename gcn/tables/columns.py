@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from ..errors import InputError
 from ..listing import listed
 from .header import Expected
+from .layout import Layout
 from .names import bare, find, is_row_number, usual_ends, usual_id
 from .options import Column, TableOptions
-from .pieces import Layout
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,17 @@ class EdgeColumns:
 
 def expected_nodes(options: TableOptions) -> Expected:
     named = options.id, options.label, options.split, *options.features, *options.ignore, *options.categorical
-    return Expected("node", [column for column in named if column is not None], options.node_header)
+    return Expected(
+        "node", [column for column in named if column is not None], options.node_header, options.encoding
+    )
 
 
 def expected_edges(options: TableOptions) -> Expected:
     named = options.source, options.target, options.weight
-    return Expected("edge", [column for column in named if column is not None], options.edge_header)
+    given = [column for column in named if column is not None]
+    return Expected(
+        "edge", given, options.edge_header, options.encoding, (options.source or 1, options.target or 2)
+    )
 
 
 def node_columns(layout: Layout, options: TableOptions) -> NodeColumns:

@@ -48,7 +48,8 @@ class Dialect:
         quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
         marks = {"delimiter": self.delimiter, "quotechar": self.quote, "escapechar": self.escape}
         reader = csv.reader(lines[first:], quoting=quoting, skipinitialspace=True, strict=strict, **marks)  # type: ignore[arg-type]
-        rows, start = [], first
+        rows: list[Row] = []
+        start = first
         for cells in islice(reader, _SAMPLE_ROWS):
             if len(rows) > 40 and len(rows) * len(cells) > _SAMPLE_CELLS:
                 break
@@ -93,7 +94,8 @@ def sample(file: File, encoding: str) -> Sample:
 def _sniff(lines: list[str], first: int) -> Dialect:
     import duckdb
 
-    body, size = [], 0
+    body: list[str] = []
+    size = 0
     for line in lines[first : first + _SAMPLE_ROWS]:
         if line.strip() and not COMMENT.match(line) and (size < _SNIFFED_CHARACTERS or len(body) < 5):
             body.append(line.rstrip("\r\n"))

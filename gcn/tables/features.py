@@ -1,5 +1,6 @@
 """The tasks that take pieces of a node table to features: reorder by index, fit on a sample, encode."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,9 @@ from . import scratch
 from .columns import NodeColumns
 from .ids import Index, read_ids
 from .nodes import Nodes, load_index
-from .pieces import Piece
+from .options import TableOptions
+from .pieces import Piece, Table
+from .workers import Steps
 
 SAMPLE_ROWS = 1 << 18
 SAMPLE_BYTES = 1 << 28
@@ -42,7 +45,30 @@ class FittedColumns:
     leaks: list[str]
 
 
-def plan_rows(pieces: Sequence[Piece], size: int) -> tuple[int, int]:
+def store_features(
+    steps: Steps, table: Table, columns: NodeColumns, nodes: Nodes, options: TableOptions
+) -> tuple[list[parts.Part], FittedColumns]:
+    name, (block_rows, sample_rows) = table.layout.file.name, _plan_rows(table.pieces, steps.size)
+    scattered = steps.spill("order nodes", _scatter, table.pieces, columns, nodes, block_rows, sample_rows)
+    choices = Choices(
+        columns.chosen, columns.categorical, options.decimal or table.layout.decimal, options.day_first
+    )
+    [fitted] = steps.map("fit encoders", _fit, [scattered], nodes, choices, name)
+
+    batches = defaultdict(list)
+    for part in scattered:
+        for batch, block in enumerate(part.blocks):
+            batches[block].append((part.uri, batch))
+    # A block of added nodes alone takes its column types from any batch.
+    blocks = [
+        (block, range(first, min(first + block_rows, nodes.count)), batches[block] or [(scattered[0].uri, 0)])
+        for block, first in enumerate(range(0, nodes.count, block_rows))
+    ]
+    written = steps.map("encode features", _write, blocks, fitted.encoders, name, steps.draft.folder)
+    return [part for own in written for part in own], fitted
+
+
+def _plan_rows(pieces: Sequence[Piece], size: int) -> tuple[int, int]:
     """The rows in a block, and in the sample that the encoders are fitted on."""
     row_bytes = max(1, sum(piece.bytes for piece in pieces) // sum(piece.rows for piece in pieces))
     # A power of two, so that a few bytes of padding never change which nodes are sampled.
@@ -50,7 +76,7 @@ def plan_rows(pieces: Sequence[Piece], size: int) -> tuple[int, int]:
     return max(1, min(size // 16, 8 * size // row_bytes)), max(sample, 100)
 
 
-def scatter_piece(
+def _scatter(
     piece: Piece, columns: NodeColumns, nodes: Nodes, block_rows: int, sample_rows: int, uri: str
 ) -> Scattered:
     index = scratch.shared(Index.load, nodes.uri).find(read_ids(piece.read([columns.id])[columns.id]))
@@ -65,12 +91,12 @@ def scatter_piece(
     # Multiples of the golden ratio spread evenly, and follow no pattern that ids might have.
     spread = (index * 0.6180339887498949) % 1
     training = scratch.shared(load_index, nodes.uri)["split"].to_numpy() == Split.TRAIN
-    share = np.where(training[index], _TRAINING_ROWS / max(1, np.count_nonzero(training)), 0)
+    share = np.where(training[index], _TRAINING_ROWS / max(1, int(np.count_nonzero(training))), 0)
     share = np.maximum(share * min(1, sample_rows / _TRAINING_ROWS), sample_rows / nodes.count)
     return Scattered(scratch.write_tables(uri, [*batches, table.filter(spread < share)]), blocks.tolist())
 
 
-def fit_encoders(scattered: Sequence[Scattered], nodes: Nodes, choices: Choices, table: str) -> FittedColumns:
+def _fit(scattered: Sequence[Scattered], nodes: Nodes, choices: Choices, table: str) -> FittedColumns:
     index, sample = _gather([(part.uri, len(part.blocks)) for part in scattered])
     known = scratch.shared(load_index, nodes.uri).take(index)
     try:
@@ -82,9 +108,10 @@ def fit_encoders(scattered: Sequence[Scattered], nodes: Nodes, choices: Choices,
     return FittedColumns(encoders, notes, leaks)
 
 
-def write_block(
-    number: int, rows: range, batches: Sequence[tuple[str, int]], encoders: Encoders, table: str, folder: str
+def _write(
+    block: tuple[int, range, list[tuple[str, int]]], encoders: Encoders, table: str, folder: str
 ) -> list[parts.Part]:
+    number, rows, batches = block
     index, raw = _gather(batches)
     if len(index) != len(rows) or index[0] != rows.start:  # nodes that only the edges name have empty cells
         inside = (index >= rows.start) & (index < rows.stop)

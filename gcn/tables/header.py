@@ -22,12 +22,15 @@ class Expected:
         role: "node" or "edge".
         columns: The columns that options name.
         header: What the user said about a header.
+        ends: For an edge table: the positions of its source and target, where it has no header.
         are_nodes: For an edge table: which of some ids are in the node table.
     """
 
     role: str
     columns: Sequence[Column] = ()
     header: bool | None = None
+    encoding: str = "utf-8"
+    ends: tuple[Column, Column] = (1, 2)
     are_nodes: Callable[[list[str]], list[bool]] | None = None
 
     def names_in(self, cells: list[str]) -> int:
@@ -69,9 +72,8 @@ def has_header(rows: list[Row], expected: Expected, name: str) -> bool:
         return expected.header
     if expected.names_in(first) or not all(map(is_position, expected.columns)):
         return True
-    ends = [int(column) - 1 for column in [*expected.columns, 1, 2][:2]] if expected.role == "edge" else []
-    ends = ends if len(expected.columns) > 1 or not ends else [0, 1]
-    known = expected.are_nodes([first[end] for end in ends if end < len(first)]) if expected.are_nodes else []
+    ends = [first[int(end) - 1] for end in expected.ends if int(end) <= len(first)]
+    known = expected.are_nodes(ends) if expected.are_nodes else []
     if known and all(known):
         return False
     if (verdict := by_content(rows, expected.role)) is not None:

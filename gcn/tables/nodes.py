@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from . import scratch
 from .columns import NodeColumns
 from .labels import label_text, read_labels, read_split
 from .pieces import Piece
+from .seen import Seen, all_seen
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,10 @@ class Nodes:
 
 
 def index_nodes(
-    pieces: Sequence[Piece], columns: NodeColumns | None, in_edges: Sequence[node_ids.Seen], uri: str
+    pieces: Sequence[Piece], columns: NodeColumns | None, in_edges: Sequence[Seen], uri: str
 ) -> Nodes:
     """Indexes the node table's rows, and any other ids that were seen `in_edges`."""
-    ids = node_ids.all_seen(in_edges)
+    ids = all_seen(in_edges)
     listed = 0
     classes: list[str] = []
     notes: list[str] = []
@@ -49,7 +51,9 @@ def index_nodes(
 
     order = node_ids.order(ids)
     ids = ids.take(order)
-    repeats = np.flatnonzero(pc.equal(ids[1:], ids[:-1]).to_numpy(zero_copy_only=False)) if columns else []
+    repeats: Any = (
+        np.flatnonzero(pc.equal(ids[1:], ids[:-1]).to_numpy(zero_copy_only=False)) if columns else []
+    )
     if len(repeats):
         _check_repeats(ids, order, listed, pieces)
         # What remains are ids in both tables. The node table's row stands.
@@ -76,7 +80,7 @@ def index_nodes(
     return Nodes(uri, len(ids), classes, notes)
 
 
-def are_nodes(nodes: Nodes, ids: list[str]) -> list[bool]:
+def are_nodes(ids: list[str], nodes: Nodes) -> list[bool]:
     found = scratch.shared(node_ids.Index.load, nodes.uri).find(node_ids.read_ids(pa.array(ids, pa.string())))
     return [bool(index != node_ids.UNKNOWN) for index in found]
 

@@ -12,42 +12,27 @@ import pyarrow.parquet as pq
 
 from ..encoders import cells
 from ..errors import InputError
-from ..files import reading
-from ..limits import FEWER_COLUMNS, MAX_CELL_BYTES, MAX_COLUMNS, check_limit
+from ..files import is_local, reading
+from ..limits import MAX_CELL_BYTES, check_limit
 from ..listing import listed
-from . import dialect, scratch
-from .header import Expected, by_content, continuing, has_header, table_rows
-from .names import bare, distinct_names, is_position
+from . import scratch
+from .header import Expected
+from .layout import Layout, read_layout
+from .names import bare
 from .sources import File
-from .text import Batch, TextLayout, read_batches
+from .text import Batch, read_batches
+from .workers import Steps
 
 _CELLS_AT_ONCE = 1 << 20
-_DECIMAL_SAMPLE = 20_000
 _NUMBERS = "\0row"
 
 
 @dataclass(frozen=True)
-class Layout:
-    """A file's columns. With no header, their names are their positions from 1.
-
-    `decimal` is the mark that its cells show, if they do. `notes` tell the user how it was understood.
-    """
-
-    file: File
-    own_names: list[str]
-    text: TextLayout | None = None
-    header: bool = True
-    decimal: str | None = "."
-    notes: tuple[str, ...] = ()
-
-    @property
-    def names(self) -> list[str]:
-        return self.own_names + [key for key, _ in self.file.partition if key not in self.own_names]
-
-
-@dataclass(frozen=True)
 class Piece:
-    """Some rows of a file: an Arrow file in scratch space, or row groups of the Parquet file itself."""
+    """Some rows of a file: an Arrow file in scratch space, or row groups of the Parquet file itself.
+
+    They follow the file's row `first`. If there are `gaps` between them, a column holds their numbers.
+    """
 
     file: File
     uri: str
@@ -56,34 +41,51 @@ class Piece:
     comments: int = 0
     first: int = 0
     row_groups: tuple[int, ...] = ()
+    gaps: bool = False
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         if not self.row_groups:
             return scratch.read_table(self.uri, columns)
         with self.file.blamed(), reading(self.uri) as file:
-            table = pq.ParquetFile(file).read_row_groups(self.row_groups, columns, use_threads=False)
+            table = pq.ParquetFile(file, pre_buffer=not is_local(self.uri)).read_row_groups(
+                self.row_groups, columns, use_threads=False
+            )
         _check_cells(table, self.file, range(self.first + 1, self.first + 1 + self.rows))
         return table
 
     def place(self, row: int) -> str:
-        number = self.first + row + 1 if self.row_groups else self.read([_NUMBERS])[0][row].as_py()
+        number = self.read([_NUMBERS])[0][row].as_py() if self.gaps else self.first + row + 1
         return f"Row {number:,} of {self.file.name}"
 
 
-def first_layout(files: Sequence[File], expected: Expected, encoding: str) -> Layout:
-    """The layout of the first file that is not empty."""
-    for file in files:
-        if layout := _layout(file, expected, encoding, None):
-            return layout
-    raise InputError(f"{files[0].name} has no rows of data.")
+@dataclass(frozen=True)
+class Table:
+    layout: Layout
+    pieces: list[Piece]
+
+    @property
+    def rows(self) -> int:
+        return sum(piece.rows for piece in self.pieces)
 
 
-def cut(
-    file: File, first: Layout, expected: Expected, encoding: str, columns: list[str], size: int, folder: str
+def cut_table(
+    steps: Steps, files: list[File], first: Layout, expected: Expected, columns: list[str]
+) -> Table:
+    step = f"read {expected.role}s"
+    if not steps.workers.see_local_files:
+        files = [file.copied_to(steps.place(step)) if is_local(file.uri) else file for file in files]
+    by_file = steps.spill(step, _cut, files, first, replace(expected, are_nodes=None), columns, steps.size)
+    if not any(by_file):
+        raise InputError(f"{first.file.name} has no rows of data.")
+    return Table(first, [piece for pieces in by_file for piece in pieces])
+
+
+def _cut(
+    file: File, first: Layout, expected: Expected, columns: list[str], size: int, folder: str
 ) -> list[Piece]:
     """A file's `columns` in pieces of about `size` ids' worth. It streams, so the file may be of any size."""
     same = file.name == first.file.name
-    layout = replace(first, file=file) if same else _layout(file, expected, encoding, first)
+    layout = replace(first, file=file) if same else read_layout(file, expected, first)
     if layout is None:
         return []
     spelled = {bare(name): name for name in layout.names} | {name: name for name in layout.names}
@@ -99,12 +101,17 @@ def cut(
         return direct
 
     pieces: list[Piece] = []
-    held, rows, held_bytes, comments, most_rows = [], 0, 0, 0, max(1, size // 2)
+    held: list[pa.Table] = []
+    rows, held_bytes, comments, most_rows = 0, 0, 0, max(1, size // 2)
 
     def finish_piece() -> None:
         nonlocal rows, held_bytes, comments
-        uri = scratch.write_tables(f"{folder}/{len(pieces)}", held)
-        pieces.append(Piece(file, uri, rows, held_bytes - 8 * rows, comments))
+        start, end = held[0][_NUMBERS][0].as_py() - 1, held[-1][_NUMBERS][-1].as_py()
+        gaps = end - start > rows
+        uri = scratch.write_tables(
+            f"{folder}/{len(pieces)}", held if gaps else [t.select(columns) for t in held]
+        )
+        pieces.append(Piece(file, uri, rows, held_bytes - 8 * rows, comments, start, gaps=gaps))
         held.clear()
         rows = held_bytes = comments = 0
 
@@ -120,55 +127,6 @@ def cut(
     if rows:
         finish_piece()
     return pieces
-
-
-def _layout(file: File, expected: Expected, encoding: str, first: Layout | None) -> Layout | None:
-    if file.is_parquet():
-        with file.blamed(), reading(file.uri) as opened:
-            names = pq.ParquetFile(opened).schema_arrow.names
-        check_limit(len(names), MAX_COLUMNS, f"columns in {file.name}", FEWER_COLUMNS)
-        if len(set(names)) < len(names):
-            raise InputError(f"{file.name} has two columns of the same name.")
-        return Layout(file, names)
-    sample = dialect.sample(file, encoding)
-    rows = table_rows(sample, continuing(expected, first.names) if first else expected)
-    if not rows:
-        return None
-    width = len(rows[0].cells)
-    check_limit(width, MAX_COLUMNS, f"columns in {file.name}", FEWER_COLUMNS)
-    header = _repeats_header(rows, first, expected, file) if first else has_header(rows, expected, file.name)
-    names = distinct_names(rows[0].cells) if header else [str(position + 1) for position in range(width)]
-    if first and not header:
-        if width != len(first.own_names):
-            raise InputError(
-                f"{file.name} has {width} columns, but {first.file.name} has {len(first.own_names)}."
-            )
-        names = first.own_names
-
-    notes = [] if header else [f"{file.name} has no header, so its columns are numbered from 1."]
-    if above := [line.strip() for line in sample.lines[: rows[0].start] if line.strip(",;\t\r\n ")]:
-        notes.append(f"Skipped above the table in {file.name}: {listed(above, 3)}.")
-    written = [cell for row in rows[header:] for cell in row.cells if "." in cell or "," in cell]
-    decimal = cells.decimal_evidence(pa.array(written[:_DECIMAL_SAMPLE], pa.string()))
-    # Where commas separate cells, or no cell has one and semicolons do not hint at them, 1.234 is plain.
-    mark = sample.dialect.delimiter
-    if decimal is None and (mark == "," or (mark != ";" and not any("," in cell for cell in written))):
-        decimal = "."
-    multiline = any(row.end - row.start > 1 for row in rows) and dialect.closes_quotes(
-        sample.dialect, sample.lines, rows[0].start
-    )
-    text = TextLayout(sample.dialect, rows[0].end if header else rows[0].start, width, encoding, multiline)
-    if header and len(rows) == 1:
-        return None
-    return Layout(file, names, text, header, decimal, tuple(notes))
-
-
-def _repeats_header(rows: list[dialect.Row], first: Layout, expected: Expected, file: File) -> bool:
-    """Whether a further file has a header. Tools that split a file leave it in the first part only."""
-    if not first.header:
-        return False
-    names = {bare(name) for name in first.own_names if not is_position(name)}
-    return bool(names & set(map(bare, rows[0].cells))) or by_content(rows, expected.role) is not False
 
 
 def _row_groups(layout: Layout, columns: list[str], size: int) -> list[Piece]:

@@ -76,14 +76,14 @@ def find_files(table: Any, role: str, temporary: Path) -> list[File]:
     if not isinstance(table, str | os.PathLike):
         pq.write_table(_arrow_table(table, role), temporary / role)
         return [File(str(temporary / role), f"the {role} table")]
-    uri = absolute(table)
+    uri, name = absolute(table), without_secrets(absolute(table))
     if uri.startswith(("http://", "https://")):
         download(uri, temporary / role)
-        return [File(str(temporary / role), without_secrets(uri))]
+        return [File(str(temporary / role), name)]
     filesystem, root = locate(uri)
-    with File(uri, uri).blamed():
+    with File(uri, name).blamed():
         if filesystem.isfile(root):
-            return [File(uri, uri)]
+            return [File(uri, name)]
         if is_local(uri) and Path(uri).exists() and not Path(uri).is_dir():  # a pipe can be read only once
             with Path(uri).open("rb") as source, (temporary / role).open("wb") as target:
                 shutil.copyfileobj(source, target)
@@ -97,11 +97,17 @@ def find_files(table: Any, role: str, temporary: Path) -> list[File]:
         if not any(part.startswith((".", "_")) and "=" not in part for part in below) and not (
             path.rpartition("/")[2].lower().startswith(_NOT_DATA)
         ):
-            found = path if is_local(uri) else filesystem.unstrip_protocol(path)
+            found = path if is_local(uri) else uri.rpartition(root)[0] + path
             pairs = [folder.partition("=") for folder in below[:-1]]
-            files.append(File(found, found, tuple((key, value) for key, equals, value in pairs if equals)))
+            files.append(
+                File(
+                    found,
+                    without_secrets(found),
+                    tuple((key, value) for key, equals, value in pairs if equals),
+                )
+            )
     if not files:
-        raise InputError(f"The {role} table was not found: there is no file at {uri}.")
+        raise InputError(f"The {role} table was not found: there is no file at {name}.")
     return files
 
 
