@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 from gcn.errors import InputError
 
 M = TypeVar("M", bound=BaseModel)
-POSITIONAL = "dataset"
-FILE_KEYS = ("edges", "nodes")
+FILE_KEYS = ("edges", "nodes", "out")
+NAME_OR_PATH_KEYS = ("dataset", "graph")
 
 
 def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], positional: str) -> None:
@@ -22,7 +22,7 @@ def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], positiona
             "default": argparse.SUPPRESS,
             "help": (field.description or "").replace("%", "%%"),
         }
-        if name == POSITIONAL:
+        if name == _first(model):
             parser.add_argument(name, nargs="?", metavar=positional, **options)
             continue
         if dict in kinds:
@@ -41,7 +41,8 @@ def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], positiona
 def build(model: type[M], arguments: argparse.Namespace) -> M:
     """The model that the flags describe. If the first argument is a job file, they override its keys."""
     flags = {name: value for name, value in vars(arguments).items() if name in model.model_fields}
-    file = flags.pop(POSITIONAL) if flags.get(POSITIONAL, "").lower().endswith((".yaml", ".yml")) else None
+    first = _first(model)
+    file = flags.pop(first) if flags.get(first, "").lower().endswith((".yaml", ".yml")) else None
     values = read_job_file(Path(file)) if file else {}
     for name, value in flags.items():
         if dict in _kinds(model.model_fields[name].annotation):
@@ -52,9 +53,9 @@ def build(model: type[M], arguments: argparse.Namespace) -> M:
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0]) if problem["loc"] else None
-        place = _flag(key) if key in flags and key != POSITIONAL else ": ".join(filter(None, (file, key)))
+        place = _flag(key) if key in flags and key != first else ": ".join(filter(None, (file, key)))
         message = _explain(problem, model)
-        raise InputError(f"{place}: {message}" if place and key != POSITIONAL else message) from None
+        raise InputError(f"{place}: {message}" if place and key != first else message) from None
 
 
 def read_job_file(path: Path) -> dict[str, Any]:
@@ -76,11 +77,16 @@ def read_job_file(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold keys and values, such as `dataset: cora`.")
     values = {str(key).replace("-", "_"): value for key, value in content.items()}
-    for key in (POSITIONAL, *FILE_KEYS):
+    for key in (*NAME_OR_PATH_KEYS, *FILE_KEYS):
         value = values.get(key)
         if isinstance(value, str) and "://" not in value and (key in FILE_KEYS or "/" in value):
             values[key] = str(path.absolute().parent / Path(value).expanduser())
     return values
+
+
+def _first(model: type[BaseModel]) -> str:
+    """The field that is given without a flag."""
+    return next(iter(model.model_fields))
 
 
 def _explain(problem: Mapping[str, Any], model: type[BaseModel]) -> str:
@@ -89,6 +95,8 @@ def _explain(problem: Mapping[str, Any], model: type[BaseModel]) -> str:
         return "Unknown key. " + (
             f"Did you mean {close[0]}?" if close else f"Use {', '.join(model.model_fields)}."
         )
+    if problem["type"] == "missing":
+        return f"Name the {problem['loc'][0]}."
     if problem["type"] == "value_error":
         return str(problem["ctx"]["error"])
     return f"{problem['msg']}, not {problem['input']!r}."

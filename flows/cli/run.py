@@ -3,17 +3,16 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from infra.results import Result, comparison
+
 from ..job import Job
 from . import options, prepare
 from .output import Output, table
 
 if TYPE_CHECKING:
-    from infra.results import Result, Scores
     from tasks.register import Registered
 
     from ..train import Outcome
-
-METRICS = {"accuracy": "accuracy", "macro_f1": "macro-F1", "roc_auc": "ROC AUC"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,15 +37,16 @@ def _get_ready(job: Job) -> None:
 
 
 def describe(outcome: "Outcome") -> Output:
-    from infra import tracking
+    from infra import links, tracking
 
     graph, registered = prepare.describe(outcome.snapshot), outcome.registered
     notes = dict.fromkeys(note for result in outcome.results for note in result.notes)
     paragraphs = [
         graph.text,
-        _table(outcome.results),
+        table(comparison(outcome.results)),
         "\n".join(notes),
         _verdict(registered, tracking.shown_uri()),
+        f"Report{' (needs `gcnflow ui`)' if links.are_local() else ''}: {outcome.report}",
     ]
     test = registered.result.test
     data = graph.data | {
@@ -62,12 +62,13 @@ def describe(outcome: "Outcome") -> Output:
             "new": registered.new,
         },
         "notes": list(notes),
+        "report": outcome.report,
         "tracking_uri": tracking.shown_uri(),
     }
     return Output("\n\n".join(filter(None, paragraphs)), data)
 
 
-def _figures(result: "Result") -> dict[str, Any]:
+def _figures(result: Result) -> dict[str, Any]:
     always = {
         "recipe": result.recipe,
         "seeds": result.seeds,
@@ -77,39 +78,14 @@ def _figures(result: "Result") -> dict[str, Any]:
     return always | {"selection_metric": result.metric} | result.figures()
 
 
-def _table(results: "list[Result]") -> str:
-    metric = results[0].metric
-    tested = list(dict.fromkeys(["accuracy", "macro_f1", metric]))
-    header = [
-        "recipe",
-        "seeds",
-        f"validation {METRICS[metric]}",
-        *(f"test {METRICS[name]}" for name in tested),
-    ]
-    rows = [
-        [
-            each.recipe,
-            str(each.seeds),
-            _cell(each.validation, metric),
-            *(_cell(each.test, name) for name in tested),
-        ]
-        for each in results
-    ]
-    return table([header, *rows])
-
-
-def _cell(scores: "Scores | None", metric: str) -> str:
-    if not scores or metric not in scores.mean:
-        return "-"
-    return f"{100 * scores.mean[metric]:.1f} ± {100 * scores.std[metric]:.1f}"
-
-
 def _verdict(registered: "Registered", tracking_uri: str) -> str:
     result, decision = registered.result, registered.decision
     score = f", test accuracy {100 * result.test.ensemble['accuracy']:.1f}" if result.test else ""
     seeds = f"{result.seeds} seeds averaged" if result.seeds > 1 else "1 seed"
     action = "Registered" if registered.new else "Data, job and code are unchanged since"
     promotion = f"Promoted to models:/{registered.name}@champion" if decision.promoted else "Not promoted"
+    if decision.alias == "challenger":
+        promotion = f"Not promoted, but kept as models:/{registered.name}@challenger"
     return (
         f"{action} {registered.uri} ({result.recipe}, {seeds}{score}).\n"
         f"{promotion}: {decision.reason}.\n"

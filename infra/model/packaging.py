@@ -8,26 +8,23 @@ from pathlib import Path
 import mlflow.pyfunc
 import pandas as pd
 from mlflow.models import Model, ModelSignature
-from mlflow.types.schema import AnyType, ColSpec, Schema
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
+
+from gcn.serving import Folder
+from gcn.serving.requests import LISTS, sent_as
 
 from .. import digests
 
-REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
+REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "scipy", "xxhash")
 
 
-def save(data: Path, target: Path, description: Model) -> None:
+def save(data: Path, target: Path, description: Model, card: str) -> None:
     """Build the model at `target` from the folder that `gcn.serving.write` filled."""
-    import pyarrow.parquet as pq
-
-    first = next(pq.ParquetFile(data / "answers.parquet").iter_batches(2))
-    answers = [ColSpec("float", name) for name in ("confidence", *first.schema.names[1:])]
-    signature = ModelSignature(
-        # Any type, since MLflow would refuse integer ids for a text column. The model checks them.
-        Schema([ColSpec(AnyType(), "id")]),
-        Schema([ColSpec("string", "id"), ColSpec("string", "label"), *answers]),
-    )
+    assert data.name == "model", "MLflow keeps the name, and readers look for artifacts/model"
+    folder = Folder(data)
     # Bundled code shares one import path, so under a fixed name a second version would run the first's.
     library = f"gcn_{digests.library()}"
+    requirements = sorted({*REQUIREMENTS, *folder.facts["requirements"]})
     with tempfile.TemporaryDirectory() as scratch:
         bundle = Path(scratch, library)
         shutil.copytree(digests.ROOT / "gcn", bundle, ignore=shutil.ignore_patterns("__pycache__"))
@@ -38,8 +35,30 @@ def save(data: Path, target: Path, description: Model) -> None:
             model_config={"library": library},
             code_paths=[str(bundle)],
             artifacts={"model": str(data)},
-            signature=signature,
-            input_example=pd.DataFrame({"id": first["id"].to_pylist()}),
+            signature=signature(folder),
+            input_example=pd.DataFrame({"id": folder.index.ids[:2].to_pylist()}),
             # PyPI has no local versions, such as torch's "+cpu".
-            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in requirements],
         )
+    (target / "README.md").write_text(card, "utf-8")
+
+
+def signature(folder: Folder) -> ModelSignature:
+    """The model checks its input itself, so the signature only has to let it through.
+
+    Where ids are integers, callers send them as text or as numbers. MLflow's one type for both costs twenty
+    times the lookup, row by row, so those models list no input columns. Other ids are declared as text, or
+    MLflow's server would read the 007 of a CSV request as 7.
+    """
+    optional = [
+        ColSpec(AnyType(), name, required=False) for name in (*LISTS, *sent_as(folder.encoders).values())
+    ]
+    inputs = None if folder.facts["integer_ids"] else Schema([ColSpec("string", "id"), *optional])
+    outputs = [
+        ColSpec("string", "id"),
+        ColSpec("string", "label"),
+        ColSpec("float", "confidence"),
+        *(ColSpec("float", f"p_{name}", required=False) for name in folder.classes),
+    ]
+    params = [ParamSpec("top_k", "integer", 0), ParamSpec("embedding", "boolean", False)]
+    return ModelSignature(inputs, Schema([*outputs]), ParamSchema(params))

@@ -1,0 +1,91 @@
+"""Scoring in bulk: known nodes, files of new nodes, or a later snapshot. No request limit applies."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..errors import InputError
+from ..listing import listed
+from ..store import Snapshot
+from . import requests
+from .answers import summarised
+from .ids import positions
+from .model import Model
+from .rescoring import rescore
+
+_CELLS_AT_ONCE = 1 << 24
+
+
+def of_known(model: Model, ids: Sequence[str], top_k: int, embedding: bool) -> Iterator[pd.DataFrame]:
+    """The stored answers for some ids, or for all nodes."""
+    index = model.folder.index
+    wanted = pa.array(ids, pa.large_string()) if ids else index.ids
+    nodes = index.find(wanted) if ids else np.arange(len(wanted), dtype=np.int32)
+    if (nodes < 0).any():
+        raise model.unknown(wanted.filter(nodes < 0))
+    # Embeddings take a pass over the graph, which is better made once.
+    for rows in [slice(None)] if embedding else _slices(model, len(nodes)):
+        yield model.answer(wanted[rows], nodes[rows], None, pd.RangeIndex(len(nodes[rows])), top_k, embedding)
+
+
+def of_files(
+    model: Model, nodes: Any, edges: Any, ids: Sequence[str], top_k: int, embedding: bool, **options: Any
+) -> Iterator[pd.DataFrame]:
+    """The answers for a node table's rows, and then for `ids`.
+
+    The tables are read like those that the model was trained on, unless `options` say otherwise.
+    """
+    from ..tables.additions import read_edges, read_nodes
+
+    folder, names = model.folder, requests.sent_as(model.folder.encoders)
+    trained = folder.facts.get("options", {})
+    options = {name: trained.get(name) for name in ("id", "source", "target", "weight", "decimal")} | options
+    options["encoding"] = options.get("encoding") or trained.get("encoding") or "utf-8"
+    table = read_nodes(
+        nodes, folder.encoders, [name for name in requests.LISTS if name not in names], **options
+    )
+    table = table.rename_columns(["id", *(names.get(name, name) for name in table.column_names[1:])])
+    own = table["id"].cast(pa.large_string()).combine_chunks()
+    wanted = pa.concat_arrays([own, pa.array(ids, own.type)])
+    found = folder.index.find(wanted)
+    if (unknown := found[len(own) :] < 0).any():
+        raise model.unknown(wanted[len(own) :].filter(unknown))
+
+    def are_nodes(texts: list[str]) -> list[bool]:
+        cells = pa.array(texts, own.type)
+        return list((folder.index.find(cells) >= 0) | (positions(cells, own) >= 0))
+
+    enlarged, is_new = None, found[: len(own)] < 0
+    if is_new.any():
+        if edges is None and "neighbors" not in table.column_names and folder.hops:
+            raise InputError("New nodes need their edges. Pass --edges FILE, or add a column 'neighbors'.")
+        links = None if edges is None else read_edges(edges, are_nodes, **options)
+        enlarged = model.enlarge(own.filter(is_new), table.filter(is_new), links)
+    yield model.answer(wanted, found, enlarged, pd.RangeIndex(len(found)), top_k, embedding)
+
+
+def of_snapshot(
+    model: Model, snapshot: Snapshot, ids: Sequence[str], top_k: int, embedding: bool
+) -> Iterator[pd.DataFrame]:
+    """Fresh answers for some of a snapshot's ids, or for all its nodes."""
+    graph, fitted = rescore(model.folder, snapshot)
+    wanted = pa.array(ids, pa.large_string()) if ids else graph.ids.cast(pa.large_string())
+    nodes = positions(wanted, graph.ids) if ids else np.arange(len(wanted), dtype=np.int32)
+    if (nodes < 0).any():
+        raise InputError(
+            f"The snapshot has no node with the id {listed(wanted.filter(nodes < 0).to_pylist())}."
+        )
+    vectors = fitted.embed(graph, nodes if ids else None).numpy() if embedding else None
+    for rows in _slices(model, len(nodes)):
+        best, scores = summarised(fitted.predict_proba(nodes=nodes[rows]).numpy())
+        answers = model.layout.frame(wanted[rows], best, scores, pd.RangeIndex(len(best)))
+        answers = model.layout.top(answers, top_k) if top_k else answers
+        yield answers if vectors is None else answers.assign(embedding=list(vectors[rows]))
+
+
+def _slices(model: Model, rows: int) -> list[slice]:
+    step = _CELLS_AT_ONCE // (len(model.folder.classes) + 16)
+    return [slice(first, first + step) for first in range(0, rows, step)]
