@@ -1,4 +1,4 @@
-"""The training flow: fetch, store, train, evaluate, register."""
+"""The training flow: fetch, store, train, evaluate, register, report."""
 
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
@@ -11,6 +11,7 @@ from infra import digests, running, tracking
 from infra.results import Result
 from tasks.evaluate import evaluate
 from tasks.register import Registered, register, select
+from tasks.report import diagnose, report, verdict
 from tasks.search import search
 from tasks.train import train_recipes
 from tasks.workers import check_workers
@@ -25,18 +26,11 @@ class Outcome:
     snapshot: Snapshot
     results: list[Result]
     registered: Registered
+    report: str
 
 
 def _ending(outcome: Outcome) -> tuple[str, str]:
-    return "Completed" if outcome.registered.new else "Unchanged", _verdict(outcome.registered)
-
-
-def _verdict(registered: Registered) -> str:
-    action = "Registered" if registered.new else "Data, job and code are unchanged since"
-    promotion = "Promoted to champion" if registered.decision.promoted else "Not promoted"
-    return (
-        f"{action} {registered.uri} ({registered.result.recipe}). {promotion}: {registered.decision.reason}."
-    )
+    return "Completed" if outcome.registered.new else "Unchanged", verdict(outcome.registered)
 
 
 @pipeline(name="train", flow_run_name="train {job.registered_name}", ending=_ending)
@@ -54,8 +48,12 @@ def train(job: Job) -> Outcome:
         fits = train_recipes(snapshot, recipes, job.seeds, device)
         results = [evaluate(snapshot, recipe, groups, run) for recipe, groups in fits.items()]
         best = select(snapshot, [result for result in results if job.may_register(result.recipe)])
+        diagnosis = diagnose.submit(
+            snapshot, results, best.recipe
+        )  # on a worker, while this process packages
         registered = register(job.registered_name, _identity(job, snapshot), snapshot, best, run)
-    return Outcome(snapshot, results, registered)
+        address = report(snapshot, results, diagnosis.result(), registered, run)
+    return Outcome(snapshot, results, registered, address)
 
 
 def _recipes(job: Job, snapshot: Snapshot) -> list[Recipe]:

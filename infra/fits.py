@@ -78,7 +78,7 @@ def assess(graph_uri: str, fits: Sequence[str]) -> Result:
             int(np.bincount(labels).argmax()),
         ),
         hops=fitted.hops,
-        curves={name: _thinned(curve) for name, curve in fitted.curves.items()},
+        curves={name: thinned(curve, CURVE_POINTS) for name, curve in fitted.curves.items()},
         details=json.dumps({"classes": fitted.classes, "phases": fitted.phases, **asdict(scored)}),
         notes=tuple(fitted.notes),
     )
@@ -99,10 +99,10 @@ def _summary(scores: "evaluation.Scores | None") -> Scores | None:
     return Scores(mean, std, scores.ensemble)
 
 
-def _thinned(curve: "NDArray[Any]") -> dict[int, float]:
+def thinned(curve: "NDArray[Any]", points: int) -> dict[int, float]:
     """The mean over the seeds still training, at evenly spaced epochs and the last."""
     import numpy as np
 
     epochs = np.flatnonzero(np.isfinite(curve).any(0))
-    kept = epochs[:: -max(1, math.ceil(len(epochs) / CURVE_POINTS))][::-1]
+    kept = epochs[:: -max(1, math.ceil(len(epochs) / points))][::-1]
     return dict(zip(kept.tolist(), np.nanmean(curve[:, kept], 0).tolist(), strict=True))

@@ -1,7 +1,10 @@
 """What the flow learns about a trained recipe. Plain values only, so its process needs no torch."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
+
+METRICS = {"accuracy": "accuracy", "macro_f1": "macro-F1", "roc_auc": "ROC AUC"}
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,31 @@ class Result:
             for kind, values in asdict(scores).items()
             for metric, value in values.items()
         }
+
+
+def comparison(results: Sequence[Result]) -> list[list[str]]:
+    """A header, and a row for each recipe: the mean and standard deviation over seeds, in percent."""
+    metric = results[0].metric
+    tested = list(dict.fromkeys(["accuracy", "macro_f1", metric]))
+    header = [
+        "recipe",
+        "seeds",
+        f"validation {METRICS[metric]}",
+        *(f"test {METRICS[name]}" for name in tested),
+    ]
+    rows = [
+        [
+            each.recipe,
+            str(each.seeds),
+            _cell(each.validation, metric),
+            *(_cell(each.test, name) for name in tested),
+        ]
+        for each in results
+    ]
+    return [header, *rows]
+
+
+def _cell(scores: Scores | None, metric: str) -> str:
+    if not scores or metric not in scores.mean:
+        return "-"
+    return f"{100 * scores.mean[metric]:.1f} ± {100 * scores.std[metric]:.1f}"

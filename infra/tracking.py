@@ -33,8 +33,12 @@ def uri() -> str:
 
 
 def shown_uri() -> str:
-    """The tracking URI without a user name or password."""
-    return re.sub(r"(?<=://)[^/]*@", "", uri())
+    return without_user(uri())
+
+
+def without_user(address: str) -> str:
+    """Without a user name or password, which a database also takes as a query."""
+    return re.sub(r"(?<=://)[^/]*@|[?&]password=[^&]*", "", address)
 
 
 def sqlite_file(address: str) -> Path | None:

@@ -16,7 +16,19 @@ from typing import NoReturn
 from gcn.errors import InputError
 from infra.faults import Fault
 
-COMMANDS = ("run", "prepare", "predict", "promote", "rollback", "reproduce")
+COMMANDS = (
+    "run",
+    "prepare",
+    "predict",
+    "promote",
+    "rollback",
+    "reproduce",
+    "ui",
+    "deploy",
+    "serve",
+    "worker",
+    "prune",
+)
 
 
 class _Parser(argparse.ArgumentParser):

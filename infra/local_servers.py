@@ -1,0 +1,100 @@
+"""The workspace's long-running servers: Prefect and MLflow with their UIs, and the worker for schedules."""
+
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+
+from gcn.errors import InputError
+
+from . import child, links, orchestration, tracking, workspace
+from .child import Child
+from .faults import Fault
+
+
+@contextmanager
+def user_interfaces(ports: Mapping[str, int | None]) -> Iterator[list[Child]]:
+    """Serve those of Prefect and MLflow that the environment does not name, and point this process at them.
+
+    Commands started meanwhile still embed their own Prefect server, on the same database. So they show in
+    the UI, and stopping it breaks none of them.
+    """
+    from filelock import FileLock, Timeout
+
+    orchestration.bypass_proxy()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(workspace.folder("prefect") / "ui.lock", timeout=0))
+        except Timeout:
+            raise InputError(
+                f"`gcnflow ui` or `gcnflow serve` is running in this workspace, at {links.local('prefect')}."
+            ) from None
+        needed = {"prefect": orchestration.is_embedded(), "mlflow": not tracking.uri().startswith("http")}
+        chosen = {ui: _port(ui, ports[ui]) for ui in needed if needed[ui]}
+        links.remember(chosen)
+        servers = {}
+        for ui, port in chosen.items():
+            servers[port] = {"prefect": _prefect, "mlflow": _mlflow}[ui](port)
+            stack.callback(servers[port].stop, child.GUARD_PATIENCE)
+        for port, server in servers.items():
+            server.wait_until_ready()
+            server.wait_for_port(port)
+        if needed["prefect"]:
+            os.environ["PREFECT_API_URL"] = servers[chosen["prefect"]].address
+        yield list(servers.values())
+
+
+@contextmanager
+def prefect_worker(pool: str) -> Iterator[Child]:
+    """Runs each of the pool's flow runs in a process of its own, in this environment."""
+    command = [sys.executable, "-P", "-m", "prefect", "worker", "start", "--pool", pool, "--type", "process"]
+    environment = {"GCNFLOW_HOME": str(workspace.home()), "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "INFO"}
+    # Runs start in other folders, where a relative path would mean another place.
+    environment |= {"GCNFLOW_STORE": workspace.store(), "GCNFLOW_MIRROR": workspace.mirror() or ""}
+    worker = child.guarded("prefect_worker", command, environment)
+    try:
+        yield worker
+    finally:
+        worker.stop(child.GUARD_PATIENCE)
+
+
+def watch(servers: Sequence[Child], seconds: float) -> None:
+    """Wait, and raise if a server stops, so that whatever supervises the command starts it again."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        for server in servers:
+            if server.process.poll() is not None:
+                raise Fault(f"A server has stopped. The cause is in {server.log}.")
+        time.sleep(0.5)
+
+
+def _prefect(port: int) -> Child:
+    home = workspace.folder("prefect")
+    os.environ["PREFECT_HOME"] = str(home)
+    settings = {"PREFECT_UI_API_URL": "/api", "PREFECT_UI_STATIC_DIRECTORY": str(home / "ui")}
+    settings["PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT"] = "false"
+    return Child("infra.prefect_server", str(port), environment=orchestration.SERVER_SETTINGS | settings)
+
+
+def _mlflow(port: int) -> Child:
+    tracking.client()  # Creates the database, taking turns with runs that start now.
+    environment = {
+        "MLFLOW_BACKEND_STORE_URI": tracking.uri(),
+        "MLFLOW_ARTIFACTS_DESTINATION": str(workspace.folder("mlflow/artifacts")),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    command = f"-P -m mlflow server --host 127.0.0.1 --port {port} --workers 1".split()
+    return child.guarded("mlflow_server", [sys.executable, *command], environment)
+
+
+def _port(ui: str, asked: int | None) -> int:
+    """The port asked for. Otherwise the usual one, or the next that is free."""
+    for port in [asked] if asked else range(links.PORTS[ui], links.PORTS[ui] + 100):
+        try:
+            with socket.create_server(("127.0.0.1", port)):
+                return port
+        except (OSError, OverflowError):
+            continue
+    raise InputError(f"Cannot listen on port {port}. Choose another with --{ui}-port.")
