@@ -11,7 +11,8 @@ from ..errors import InputError
 
 MISSING = ("na", "n/a", "#n/a", "nan", "null", "<na>", "nat")
 # These can be a class or a category, but never a number, a date or a truth value.
-_PLACEHOLDERS = pa.array([*MISSING, "none", "nil", "missing", "unknown", "-", "--", "–", "—", "?", "."])
+_SPREADSHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+_PLACEHOLDERS = pa.array([*MISSING, *_SPREADSHEET_ERRORS, "none", "missing", "unknown", "--", *"-–—?."])
 _TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
 _NUMBER = r"^[+-]?(([1-9]\d?\d?([{1}]\d\d\d?)*[{1}]\d\d\d|\d+)([{0}]\d*)?|[{0}]\d+)([eE][+-]?\d+)?$"
 _OTHER_MARK = {".": ",", ",": "."}
@@ -79,6 +80,11 @@ def text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return array.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise InputError(f"values of the type {array.type} cannot be read as text") from None
+
+
+def composed(array: pa.Array) -> pa.Array:
+    """Text in which an accent is spelled one way, as macOS and other systems spell them differently."""
+    return array if text_bytes(array).max(initial=0) < 128 else pc.utf8_normalize(array, "NFC")
 
 
 def without_placeholders(array: pa.Array) -> pa.Array:
@@ -193,6 +199,6 @@ def _number(mark: str) -> str:
 
 def _bare(array: pa.Array) -> pa.Array:
     """Numbers without currency signs, per cent signs, or spaces between thousands."""
-    array = pc.replace_substring_regex(array, r"\pZ?[\p{Sc}%]\pZ?", "")
+    array = pc.replace_substring_regex(pc.utf8_normalize(array, "NFKC"), r"\pZ?[\p{Sc}%]\pZ?", "")
     array = pc.replace_substring_regex(array, r"[\pZ'’](\d\d\d)", r"\1")
-    return pc.replace_substring_regex(array, r"^(?:\((.*)\)|−(.*))$", r"-\1\2")
+    return pc.replace_substring_regex(array, r"^(?:\((.*)\)|−(.*)|(.*\d)-)$", r"-\1\2\3")

@@ -33,7 +33,7 @@ class Encoder:
 
     def typed(self, array: pa.Array) -> pa.Array:
         """The column in the type that `encode` takes, from that type or from text."""
-        return cells.text(array)
+        return cells.composed(cells.text(array))
 
     def encode(self, array: pa.Array) -> Matrix:
         raise NotImplementedError
@@ -97,9 +97,11 @@ class Date(Encoder):
     def typed(self, array: pa.Array) -> pa.Array:
         if cells.is_text(array):
             return _all_read(array, cells.dates(array, self.day_first), "a date")
-        if not pa.types.is_temporal(array.type) and array.null_count < len(array):
+        if array.null_count == len(array):
+            return pa.nulls(len(array), cells.TIMESTAMP)
+        if not pa.types.is_temporal(array.type):
             raise InputError(f"values of the type {array.type} are not dates")
-        return array.cast(cells.TIMESTAMP, safe=False) if array.null_count < len(array) else _no_dates(array)
+        return array.cast(cells.TIMESTAMP, safe=False)
 
     def encode(self, array: pa.Array) -> Matrix:
         time = days(array)
@@ -172,7 +174,7 @@ class Tags(Category):
 
     def typed(self, array: pa.Array) -> pa.Array:
         array = _lists(array)
-        return cells.with_items(array, cells.text(array.flatten()))
+        return cells.with_items(array, super().typed(array.flatten()))
 
     def encode(self, array: pa.Array) -> Matrix:
         rows, cols = pc.list_parent_indices(array).to_numpy(), pc.index_in(array.flatten(), self._known)
@@ -240,10 +242,6 @@ def days(array: pa.Array) -> Any:
 
 def _scaled(values: NDArray[Any], mean: Any, scale: Any) -> Any:
     return np.where(np.isfinite(values), np.clip((values - mean) / scale, -_FARTHEST, _FARTHEST), 0)
-
-
-def _no_dates(array: pa.Array) -> pa.Array:
-    return pa.nulls(len(array), cells.TIMESTAMP)
 
 
 def _lists(array: pa.Array) -> pa.Array:

@@ -105,19 +105,20 @@ def _fit_written(name: str, array: pa.Array, choices: Choices) -> Encoder | str:
         return _fit_number(Boolean(name), array, choices)
     if not cells.lists(glance).null_count and not cells.lists(values).null_count:
         return _fit_lists(name, cells.lists(array))
+    filled = len(array) - array.null_count
+    repeating = len(values) <= _FEW_VALUES and len(values) < filled
+    may_mix = repeating or bool(_NAMES_A_THING.search(name))
     # 02134 is a code, not a quantity.
     if _mostly(cells.numbers(glance)) and not cells.matches(values, r"^0\d+$").true_count:
         number = Number(name, decimal=cells.decimal_mark(values, choices.decimal))
-        if _all_or_few(values, cells.numbers(values, number.decimal), "numbers"):
+        if _all_read(values, cells.numbers(values, number.decimal), "numbers", may_mix):
             return _fit_number(number, array, choices)
     elif _mostly(cells.dates(glance, day_first=True)):
         date = Date(name, day_first=cells.is_day_first(values, choices.day_first))
-        if _all_or_few(values, cells.dates(values, date.day_first), "dates"):
+        if _all_read(values, cells.dates(values, date.day_first), "dates", may_mix):
             return _fit_date(date, array)
 
-    filled = len(array) - array.null_count
     wordy = cells.matches(values, r"\S[\s|;,]+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]").true_count
-    repeating = len(values) <= _FEW_VALUES and len(values) < filled
     if wordy < 0.1 * len(values) and len(values) > 0.9 * filled and not repeating:
         return _fit_text(name, array) if choices.chosen else _IDENTIFIER
     listing = cells.matches(values, r"\S[|;]\S").true_count > 0.3 * len(values)
@@ -128,13 +129,13 @@ def _fit_written(name: str, array: pa.Array, choices: Choices) -> Encoder | str:
 
 
 def _mostly(typed: pa.Array) -> bool:
-    return bool(typed.null_count <= 0.2 * len(typed))
+    return bool(typed.null_count < len(typed) / 2)
 
 
-def _all_or_few(values: pa.Array, typed: pa.Array, what: str) -> bool:
-    """Whether all values were read. A few values, such as 1, 2, 3 and 4+, can be categories instead."""
+def _all_read(values: pa.Array, typed: pa.Array, what: str, may_mix: bool) -> bool:
+    """Whether all values were read. Codes, and a few values such as 1, 2, 3 and 4+, `may_mix` kinds."""
     unread = cells.unread(values, typed)
-    if len(unread) and len(values) > _FEW_VALUES:
+    if len(unread) and not may_mix:
         raise InputError(
             f"most cells are {what}, but {unread[0].as_py()[:80]!r} is not. "
             "Correct it, or pass the column to --categorical or --ignore"
@@ -220,7 +221,7 @@ def _fit_category(name: str, array: pa.Array) -> Encoder | str:
 
 def _commonest(array: pa.Array, most: int) -> tuple[str, ...]:
     """Up to `most` values, in order. Among many, one that occurs once can tell nothing about another node."""
-    counted = pa.Table.from_struct_array(pc.value_counts(array.drop_null()))
+    counted = pa.Table.from_struct_array(pc.value_counts(cells.composed(array).drop_null()))
     if len(counted) > 5 * _FEW_VALUES:
         counted = counted.filter(pc.greater(counted["counts"], 1))
     return tuple(

@@ -75,7 +75,10 @@ def sample(file: File, encoding: str) -> Sample:
         start = stream.read(_SAMPLE_BYTES)
         text = codecs.getincrementaldecoder(encoding)().decode(start, final=len(start) < _SAMPLE_BYTES)
         if "\0" in text:
-            raise UnicodeDecodeError(encoding, b"", 0, 0, "")
+            raise InputError(
+                f"{file.name} holds NUL bytes, so it is not {encoding} text. "
+                "If it is UTF-16, pass --encoding utf-16."
+            )
     lines = list(islice(StringIO(text.removeprefix("\ufeff"), newline=""), 20 * _SAMPLE_ROWS))
     if len(start) == _SAMPLE_BYTES and len(lines := lines[:-1]) < 2:
         raise InputError(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +38,7 @@ def label_text(column: pa.ChunkedArray, name: str) -> pa.DictionaryArray:
 
 def read_labels(labels: pa.DictionaryArray, name: str) -> tuple[NDArray[np.int16], list[str], list[str]]:
     """Each row's class, the classes in order, and notes."""
-    written: list[str] = labels.dictionary.to_pylist()
+    written = [normalize("NFC", label) for label in labels.dictionary.to_pylist()]
     _check_count(len(written), name, slack=len(cells.MISSING))
     missing = [label for label in written if label.lower() in cells.MISSING]
     real = [label for label in written if label not in missing]
@@ -55,9 +56,9 @@ def read_labels(labels: pa.DictionaryArray, name: str) -> tuple[NDArray[np.int16
     _check_single(classes, name)
 
     notes = [f"In column {name!r}, {listed(missing)} was read as no label."] if missing else []
-    folded = [label.casefold() for label in classes]
-    if alike := [label for label in classes if folded.count(label.casefold()) > 1]:
-        notes.append(f"These labels differ only in letter case, and are separate classes: {listed(alike)}.")
+    folded = [normalize("NFKC", label).casefold().rstrip(".") for label in classes]
+    if alike := [label for label, key in zip(classes, folded, strict=True) if folded.count(key) > 1]:
+        notes.append(f"These labels look alike, and are separate classes: {listed(alike)}.")
     codes = np.array(
         [*(classes.index(meant[x]) if x in meant else UNLABELLED for x in written), UNLABELLED], np.int16
     )

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..encoders import naming
+from ..encoders import cells, naming
 from ..errors import InputError
 from ..graph import UNLABELLED, Split
 from ..limits import MAX_NODES, check_limit
+from ..listing import listed
 from ..splits import hash_split
 from . import ids as node_ids
 from . import scratch
@@ -19,6 +20,8 @@ from .columns import NodeColumns
 from .labels import label_text, read_labels, read_split
 from .pieces import Piece
 from .seen import Seen, all_seen
+
+_TOTALS = ("total", "totals", "total:", "grand total", "sum")
 
 
 @dataclass(frozen=True)
@@ -36,26 +39,35 @@ def index_nodes(
 ) -> Nodes:
     """Indexes the node table's rows, and any other ids that were seen `in_edges`."""
     ids = all_seen(in_edges)
-    listed = 0
+    in_table = 0
     classes: list[str] = []
     notes: list[str] = []
     labels, split = np.empty(0, np.int16), np.empty(0, np.int8)
     if columns:
         own, written, parts = zip(*(_read(piece, columns) for piece in pieces), strict=True)
-        listed = sum(map(len, own))
+        in_table = sum(map(len, own))
         ids = node_ids.joined([*own, ids])
         if columns.label:
             labels, classes, notes = read_labels(pa.chunked_array(written).combine_chunks(), columns.label)
         if columns.split:
             split = np.concatenate(parts)
 
+    if (
+        in_table
+        and str(ids[in_table - 1]).lower() in _TOTALS
+        and (not len(labels) or labels[-1] == UNLABELLED)
+    ):
+        raise InputError(
+            f"{pieces[-1].place(pieces[-1].rows - 1)} looks like a row of totals. "
+            "Remove it or, if it is a node, move it up."
+        )
     order = node_ids.order(ids)
     ids = ids.take(order)
     repeats: Any = (
         np.flatnonzero(pc.equal(ids[1:], ids[:-1]).to_numpy(zero_copy_only=False)) if columns else []
     )
     if len(repeats):
-        _check_repeats(ids, order, listed, pieces)
+        _check_repeats(ids, order, in_table, pieces)
         # What remains are ids in both tables. The node table's row stands.
         order[repeats] = np.minimum(order[repeats], order[np.add(repeats, 1)])
         kept = np.ones(len(ids), bool)
@@ -64,9 +76,11 @@ def index_nodes(
     check_limit(len(ids), MAX_NODES, "nodes")
     if not len(ids):
         raise InputError("The edge table names no nodes.")
-    if columns and len(ids) > listed:
+    if len(ids) > in_table and not pa.types.is_integer(ids.type):
+        notes += _check_spelling(ids)
+    if columns and len(ids) > in_table:
         notes.append(
-            f"Added {len(ids) - listed:,} nodes that only the edges name, with no features or label."
+            f"Added {len(ids) - in_table:,} nodes that only the edges name, with no features or label."
         )
 
     labels = np.append(labels, np.int16(UNLABELLED)).take(order, mode="clip")
@@ -106,8 +120,27 @@ def _read(piece: Piece, columns: NodeColumns) -> tuple[pa.Array, pa.Array | None
     )
 
 
-def _check_repeats(ids: pa.Array, order: np.ndarray, listed: int, pieces: Sequence[Piece]) -> None:
-    own, rows = ids.filter(order < listed), order[order < listed]
+def _check_spelling(ids: pa.Array) -> list[str]:
+    """With no node table to check them against, a number spelled in two ways would be two nodes."""
+    data = cells.text_bytes(ids)
+    if ord(".") in data or ord("+") in data:
+        floats = ids.filter(cells.matches(ids, r"^\d+(\.0+|(\.\d+)?[eE]\+\d+)$"))
+        twice = pc.or_(
+            pc.is_in(pc.replace_substring_regex(floats, r"\.0+$", ""), ids), cells.matches(floats, "[eE]")
+        )
+        if twice.true_count:
+            raise InputError(
+                f"The edges have the id {floats.filter(twice)[0].as_py()!r}, a whole number saved as a "
+                "decimal. Save ids as text or, if it is a node of its own, list it in --nodes."
+            )
+    others = ids.filter(pc.invert(pc.ascii_is_decimal(ids)))
+    if len(others) > min(10, len(ids) // 3) or not len(others):
+        return []
+    return [f"All ids are numbers except {listed(others.to_pylist())}, which became nodes too."]
+
+
+def _check_repeats(ids: pa.Array, order: np.ndarray, in_table: int, pieces: Sequence[Piece]) -> None:
+    own, rows = ids.filter(order < in_table), order[order < in_table]
     twice = np.flatnonzero(pc.equal(own[1:], own[:-1]).to_numpy(zero_copy_only=False))
     if len(twice):
         starts = np.cumsum([0, *(piece.rows for piece in pieces)])
