@@ -85,7 +85,8 @@ def _scores(fitted: "Fitted", graph: Graph, part: Split) -> Scores | None:
     each = fitted.probabilities[:, nodes]
     mean = each.mean(0)
     seeds, ensemble = _figures(each, labels), _figures(mean, labels)
-    for network, probabilities in fitted.networks.items():
+    for network in ("q", "p") if fitted.networks else ():
+        probabilities = fitted.networks.get(network, fitted.probabilities)
         seeds[f"{network}_accuracy"] = score("accuracy", probabilities[:, nodes], labels)
         ensemble[f"{network}_accuracy"] = score("accuracy", probabilities[:, nodes].mean(0), labels)
     right, said, present = tallies(mean, labels, torch.ones(len(labels), dtype=torch.float64))

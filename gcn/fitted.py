@@ -36,7 +36,7 @@ class Fitted:
         weights: Stacked by seed, on the CPU.
         constants: What was frozen at training, such as λmax and the features' scale.
         probabilities: [seeds, nodes, classes] on the training graph; no nodes if it was saved without them.
-        networks: The same for each of GMNN's q and p.
+        networks: The same for GMNN's q and p, except one that is the predictor.
         history: Each phase's name and curves.
         notes: Sentences for the user on how the training went.
     """

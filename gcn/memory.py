@@ -1,5 +1,6 @@
 """How much memory this process may use, and arrays that need none."""
 
+import mmap
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -26,3 +27,9 @@ def on_disk(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """An array mapped onto a nameless temporary file, which goes when the array does."""
     with tempfile.TemporaryFile() as file:
         return np.memmap(file, dtype, "w+", shape=shape)
+
+
+def page_out(array: NDArray[Any]) -> None:
+    """Let an array from `on_disk` leave memory until it is next read. Other arrays stay as they are."""
+    if isinstance(array, np.memmap) and array.mode == "w+" and isinstance(array.base, mmap.mmap):
+        array.base.madvise(mmap.MADV_DONTNEED)

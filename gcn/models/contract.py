@@ -17,7 +17,7 @@ from ..training.session import Session, Stage
 
 @dataclass(frozen=True)
 class Inference:
-    """[seeds, nodes, …] tensors. `networks` holds the logits of each of several networks."""
+    """[seeds, nodes, …] tensors. `networks` holds the logits of those that do not answer alone."""
 
     logits: Tensor
     embedding: Tensor

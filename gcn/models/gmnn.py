@@ -14,6 +14,7 @@ from .. import recipes
 from ..engine.field import Nodes
 from ..graph import Graph
 from ..network import Network, Weights
+from ..network.inputs import STRETCH
 from ..training.learner import Learner
 from ..training.loop import Lesson, teach, validate
 from ..training.plan import Footprint, footprint
@@ -63,9 +64,12 @@ class GMNNModel(SupervisedModel):
             draws = [np.random.default_rng([seed, 2, round_]) for seed in session.seeds]
             drawn = self._with_truth(stage, self._draw(stage.run(self.q, q.weights())[0], draws))
             teach(p, Lesson(f"M-step {round_}", recipe.epochs, drawn, signal=drawn), best_p, session)
-            expected = self._with_truth(stage, stage.run(self.p, p.weights(), signal=drawn)[0].softmax(2))
-            del drawn
+            expected = self._with_truth(
+                stage, _softmax_in_place(stage.run(self.p, p.weights(), signal=drawn)[0])
+            )
+            del drawn  # arrays over all nodes may be large, so few are alive at a time
             teach(q, Lesson(f"E-step {round_}", recipe.epochs, expected), best_q, session)
+            del expected
 
         best_q.restore()
         best_p.restore()
@@ -75,7 +79,7 @@ class GMNNModel(SupervisedModel):
         """A label for every node from q. Without generators, a sample gives way to its expectation."""
         if self.recipe.draw == "max":
             return torch.zeros_like(logits).scatter_(2, logits.argmax(2, keepdim=True), 1)
-        tempered = (logits / self.recipe.tau).softmax(2)
+        tempered = _softmax_in_place(logits / self.recipe.tau)
         if self.recipe.draw == "expectation" or draws is None:
             return tempered
         chance = torch.from_numpy(np.stack([rng.random((logits.shape[1], 1), np.float32) for rng in draws]))
@@ -98,4 +102,10 @@ class GMNNModel(SupervisedModel):
         networks = {"q": q, "p": p}
         if self.recipe.predictor == "both":
             return Inference(torch.logaddexp(q.log_softmax(2), p.log_softmax(2)), embedding, networks)
-        return Inference(networks[self.recipe.predictor], embedding, networks)
+        return Inference(networks.pop(self.recipe.predictor), embedding, networks)
+
+
+def _softmax_in_place(logits: Tensor) -> Tensor:
+    for piece in logits.split(STRETCH, 1):
+        piece.copy_(piece.softmax(2))
+    return logits

@@ -9,6 +9,7 @@ from torch import Tensor
 from ..engine import ops
 from ..engine.field import Field
 from ..engine.sparse import Sparse
+from .inputs import Streamed
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Batch:
 
     Attributes:
         ids: The name under which dropout knows each of the field's nodes.
-        features: [1, nodes, features], or sparse; None for a network that reads only a signal.
+        features: [1, nodes, features], sparse or streamed; None for a network that reads only a signal.
         signal: [seeds, nodes, width] of further inputs, such as the labels that GMNN's p reads.
         scored: Which rows of the output were asked for, where the field yields more than those.
         reused: Whether the batch serves every epoch, so that work on its constants is worth keeping.
@@ -25,7 +26,7 @@ class Batch:
 
     field: Field
     ids: Tensor
-    features: Tensor | Sparse | None
+    features: Tensor | Sparse | Streamed | None
     signal: Tensor | None = None
     scored: Tensor | None = None
     reused: bool = False

@@ -70,7 +70,7 @@ def diffuse(blocks: Sequence[Sparse], x: Tensor, teleport: float) -> Tensor:
     seeds, nodes, width = x.shape
     if seeds > 1 and width < 16:  # a row of a few classes costs as much as a row of several seeds' classes
         wide = diffuse(blocks, x.transpose(0, 1).reshape(1, nodes, -1), teleport)
-        return wide.view(-1, seeds, width).transpose(0, 1)
+        return wide.view(-1, seeds, width).transpose(0, 1).contiguous()
     shares = [(1 - teleport) ** hop for hop in range(len(blocks) + 1)]
     shares = [share / sum(shares) for share in shares]
     total: Tensor = horner(

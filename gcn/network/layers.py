@@ -3,49 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from ..engine import ops
-from ..engine.hashing import Mask
 from ..engine.sparse import Sparse
 from ..spectral.recurrences import clenshaw, horner
 from .borrowed import BorrowedLayer
+from .inputs import STRETCH, Input, linear, rows_of
 
 Weights = dict[str, Tensor]
 _SPARSE_COST = 20  # multiplications of a dense product that take as long as one of a sparse product
-
-
-class Dropped(NamedTuple):
-    """A sparse matrix under a dropout mask, which products apply as they go."""
-
-    matrix: Sparse
-    mask: Mask | None
-
-
-# A list stands for its members side by side.
-Input = Tensor | Dropped | list[Tensor | Dropped]
-
-
-def rows_of(x: Input) -> int:
-    if isinstance(x, list):
-        return rows_of(x[0])
-    return x.matrix.shape[0] if isinstance(x, Dropped) else x.shape[1]
-
-
-def linear(x: Input, weight: Tensor, rows: int, plus: Tensor | None = None) -> Tensor:
-    """The first `rows` rows of x W, plus `plus`."""
-    if isinstance(x, Tensor):
-        return ops.dense_product(ops.first_rows(x, rows), weight, plus)
-    if isinstance(x, Dropped):
-        return ops.sparse_product(x.matrix.top(rows), weight, plus, mask=x.mask)
-    signal, features = x
-    assert isinstance(signal, Tensor)
-    width = signal.shape[2]
-    return linear(features, weight[:, width:], rows, linear(signal, weight[:, :width], rows, plus))
 
 
 @dataclass(frozen=True)
@@ -136,6 +107,10 @@ class Layer:
 
     def normalise(self, weights: Weights, x: Tensor, training: bool) -> Tensor:
         if self.norm == "none":
+            return x
+        if not training and x.shape[1] > STRETCH and not x.requires_grad:  # in place, as it may not fit twice
+            for piece in x.split(STRETCH, 1):
+                piece.copy_(self.normalise(weights, piece, training))
             return x
         gain, shift = weights[f"{self.name}.gain"], weights[f"{self.name}.shift"]
         if self.norm == "layer":

@@ -17,7 +17,8 @@ from ..graph import Graph
 from .batch import Batch
 from .borrowed import BorrowedLayer
 from .filters import diffuse, filter_of
-from .layers import Dropped, Input, Layer
+from .inputs import Dropped, Input, Joined, Streamed
+from .layers import Layer
 from .layers import Weights as Weights
 from .scaling import Features, scale
 
@@ -100,7 +101,11 @@ class Network:
             if layer is not self.layers[-1]:
                 h = layer.normalise(weights, h, training=noise is not None)
                 h = ops.dropout(
-                    h, batch.ids, mask(recipe.dropout), rectify=layer.rectify, consume=self._consumes
+                    h,
+                    batch.ids,
+                    mask(recipe.dropout),
+                    rectify=layer.rectify,
+                    consume=self._consumes or not h.requires_grad,
                 )
                 if layer.skip == "residual" and isinstance(x, Tensor):
                     h = h + ops.first_rows(x, h.shape[1])
@@ -108,14 +113,19 @@ class Network:
         return h, hidden[:, : h.shape[1]] if len(self.layers) > 1 and isinstance(hidden, Tensor) else h
 
     def _input(self, batch: Batch, signal_mask: Mask | None, feature_mask: Mask | None) -> Input:
-        parts: list[Tensor | Dropped] = []
-        if batch.signal is not None:
-            parts.append(ops.dropout(batch.signal, batch.ids, signal_mask))
-        if isinstance(batch.features, Sparse):
-            parts.append(Dropped(batch.features, feature_mask))
-        elif batch.features is not None:
-            parts.append(ops.dropout(batch.features, batch.ids, feature_mask))
-        return parts if len(parts) > 1 else parts[0]
+        signal = None if batch.signal is None else ops.dropout(batch.signal, batch.ids, signal_mask)
+        features: Tensor | Dropped | Streamed
+        match batch.features:
+            case None:
+                assert signal is not None
+                return signal
+            case Sparse():
+                features = Dropped(batch.features, feature_mask)
+            case Streamed():
+                features = batch.features
+            case _:
+                features = ops.dropout(batch.features, batch.ids, feature_mask)
+        return features if signal is None else Joined(signal, features)
 
     def features(self, graph: Graph, nodes: Nodes | None) -> Features:
         """The scaled features of some nodes, or of all."""

@@ -23,7 +23,7 @@ def _rate(highest: float) -> Between:
     return Between(0, highest, step=0.1)
 
 
-_DESCENT = {"lr": Between(1e-3, 0.1, log=True), "weight_decay": Between(1e-5, 2e-2, log=True)}
+_DESCENT = {"lr": Between(3e-3, 0.1, log=True), "weight_decay": Between(1e-5, 1e-2, log=True)}
 _DROPOUT = {"input_dropout": _rate(0.8), "dropout": _rate(0.8)}
 _SCALING = {"scaling": OneOf(["auto", "presence"])}
 
@@ -32,6 +32,7 @@ def families(graph: Traits) -> dict[str, Family]:
     """Those that suit the graph, the likeliest to win first."""
     sizes = OneOf([32, 64, 128] if graph.large else [32, 64, 128, 256, 512])
     diffused = _DESCENT | _DROPOUT | _SCALING | {
+        "weight_decay": Between(1e-4, 5e-3, log=True),
         "hidden": OneOf([32, 64]),
         "diffusion": Whole(2, 12),
         "teleport": _rate(0.3),

@@ -1,5 +1,6 @@
 """The search itself. It imports no torch: trials run wherever `attempt` sends them."""
 
+import random
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -18,7 +19,8 @@ _FIRST_SEED = (
     10_000  # apart from the winner's own seeds, whose validation scores are then not the picked ones
 )
 _SHARE_FOR_WINNER = 0.45  # of the budget, at most
-_MARGIN = 1.3  # on the estimate of the winner's training
+_FREE_FIELDS = 2
+_MARGIN = 1.5  # on the estimate of the winner's training
 
 # (recipe, seeds, seconds allowed) -> each seed's validation score; none if it ran out of time or cannot run
 Attempt = Callable[[recipes.Recipe, list[int], float], list[float]]
@@ -58,13 +60,12 @@ class Study:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._study = optuna.create_study(
             direction="maximize",
-            sampler=optuna.samplers.TPESampler(
-                seed=0, n_startup_trials=len(self.families), constant_liar=True
-            ),
+            sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=3, multivariate=False),
             pruner=optuna.pruners.PercentilePruner(35, n_startup_trials=2),
         )
         self._tunable = [name for name, family in self.families.items() if family.ranges]
         self._starts = list(self.families)
+        self._random = random.Random(0)
 
     def run(
         self, record: Callable[[Trial], None], progress: Callable[[float], None], give_up: Callable[[], None]
@@ -125,24 +126,29 @@ class Study:
         return self._started + self.recipe.budget - reserved - time.monotonic()
 
     def _may_start(self, started: int) -> bool:
-        return (
-            self.graph.validates
-            and started != self.recipe.trials
-            and self._left() > 0.03 * self.recipe.budget
-        )
+        needed = self.best.seconds if self.best and not self._starts else 0
+        return self.graph.validates and started != self.recipe.trials and self._left() > needed
 
     def _ask(self) -> tuple[str, recipes.Recipe, optuna.Trial | None]:
-        """Each family's own recipe first, then the sampler's proposals."""
-        if self._starts:
-            name = self._starts.pop(0)
-            family = self.families[name]
-            if not family.ranges:
-                return name, recipes.recipe(family.base, metric=self.recipe.metric), None
-            own = {f"{name}.{key}": getattr(family.base, key) for key in family.ranges}
-            self._study.enqueue_trial({"family": name} | own)
-        asked = self._study.ask()
-        name = asked.suggest_categorical("family", self._tunable)
+        """Each family's own recipe first. Then a leader, with a few fields proposed anew by the sampler.
+
+        A budget buys tens of trials, too few to find anything good by moving a dozen fields at once.
+        """
+        ranked = sorted(
+            (t for t in self.trials if t.scores and t.family in self._tunable), key=lambda t: -t.score
+        )
+        if self._starts or not ranked:
+            name, free = (self._starts.pop(0), 0) if self._starts else (self._tunable[0], _FREE_FIELDS)
+            parent = self.families[name].base
+        else:
+            leader = ranked[min(int(self._random.expovariate(0.6)), len(ranked) - 1)]
+            name, parent, free = leader.family, leader.recipe, _FREE_FIELDS
         family = self.families[name]
+        if not family.ranges:
+            return name, recipes.recipe(parent, metric=self.recipe.metric), None
+        kept = self._random.sample(list(family.ranges), len(family.ranges) - free)
+        self._study.enqueue_trial({f"{name}.{key}": getattr(parent, key) for key in kept})
+        asked = self._study.ask()
         values = {key: _suggest(asked, f"{name}.{key}", range_) for key, range_ in family.ranges.items()}
         return name, recipes.recipe(family.base, metric=self.recipe.metric, **values), asked
 
@@ -159,6 +165,7 @@ class Study:
             pruned = asked.should_prune()
         if not pruned and 3 * seconds < min(self._left(), 0.15 * budget):
             scores += self.attempt(recipe, [_FIRST_SEED + seed for seed in (1, 2, 3)], self._left())
+            seconds = max(seconds, (time.monotonic() - started) / 4)
         return Trial(number, family, recipe, tuple(scores), seconds, pruned)
 
     def _tell(self, trial: Trial, asked: optuna.Trial | None) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from torch import Tensor
 
 from ..engine.field import Field, Nodes, receptive_field, whole_graph
 from ..engine.hashing import mix
@@ -15,6 +16,7 @@ from ..engine.sampling import sample_rows
 from ..engine.sparse import Sparse, to_device
 from ..graph import Graph
 from ..network import Batch, Network
+from ..network.inputs import Streamed
 
 _WORTH_CUTTING = 0.9  # of the graph
 _RING_LIMIT = 2**17  # entries sampled for one hop, beyond which the fanout shrinks
@@ -66,12 +68,31 @@ class Feed:
     def _diagonal(self) -> NDArray[np.float32]:
         return np.asarray(self.matrix.diagonal())
 
+    def streamed(self) -> Batch:
+        """The whole graph on the host, with no copy of its features."""
+        graph, host = self.graph, torch.device("cpu")
+        field, nodes = (
+            whole_graph(self.matrix, self.network.hops, host, not graph.directed),
+            np.arange(graph.num_nodes),
+        )
+        features = Streamed(graph.num_nodes, lambda span: self._features(nodes[span], None, host))
+        return Batch(field, to_device(_ids(nodes), host), features if self.network.reads_features else None)
+
     def _batch(self, field: Field, device: torch.device) -> Batch:
-        nodes = np.arange(self.graph.num_nodes) if field.nodes is None else field.nodes
-        ids = mix(nodes.astype(np.int64)).astype(np.int32)
-        if not self.network.reads_features:
-            return Batch(field, to_device(ids, device), None)
-        features = self.network.features(self.graph, field.nodes)
-        if isinstance(features, csr_array):
-            return Batch(field, to_device(ids, device), Sparse(features, device, ids=ids))
-        return Batch(field, to_device(ids, device), to_device(features, device)[None])
+        ids = _ids(np.arange(self.graph.num_nodes) if field.nodes is None else field.nodes)
+        features = self._features(field.nodes, ids, device) if self.network.reads_features else None
+        return Batch(field, to_device(ids, device), features)
+
+    def _features(
+        self, nodes: Nodes | None, ids: NDArray[np.int32] | None, device: torch.device
+    ) -> Tensor | Sparse:
+        features = self.network.features(self.graph, nodes)
+        return (
+            Sparse(features, device, ids=ids)
+            if isinstance(features, csr_array)
+            else to_device(features, device)[None]
+        )
+
+
+def _ids(nodes: Nodes) -> NDArray[np.int32]:
+    return mix(nodes.astype(np.int64)).astype(np.int32)

@@ -14,6 +14,7 @@ from ..engine.field import Nodes
 from ..engine.sparse import to_device
 from ..evaluation import MIN_VALIDATION_NODES
 from ..graph import Graph, Split
+from ..memory import page_out
 from ..network import Batch, Network, Weights
 from ..recipes import Metric
 from .checkpoint import Checkpoints
@@ -36,6 +37,7 @@ class Stage:
     ) -> None:
         self.graph, self.device, self.sampled, self.keep = graph, device, sampled, keep and not sampled
         self.home = torch.device("cpu") if sampled else device
+        page_out(graph.weight)  # few filters read it
         self._feeds: dict[Network, Feed] = {}
         self._lock = threading.Lock()
 
@@ -51,7 +53,13 @@ class Stage:
     ) -> tuple[Tensor, Tensor]:
         """The exact logits and embeddings of `nodes`, or of all, one layer at a time."""
         with buffers.spilling(self.sampled):
-            batch = self.feed(network).exact(nodes, self.home, keep=self.keep).with_signal(signal)
+            feed = self.feed(network)
+            batch = (
+                feed.streamed()
+                if self.sampled and nodes is None
+                else feed.exact(nodes, self.home, keep=self.keep)
+            )
+            batch = batch.with_signal(signal)
             logits, embedding = network(
                 {name: weight.to(self.home) for name, weight in weights.items()}, batch
             )

@@ -35,13 +35,16 @@ def test_what_cannot_fit_is_refused_before_training(recipe, needs, message):
 
 
 @pytest.mark.parametrize("recipe", ["gcn", "gmnn"])
-def test_a_graph_that_does_not_fit_is_sampled_and_scored_exactly(planted, recipe):
+def test_a_graph_that_does_not_fit_is_sampled_and_scored_exactly(planted, recipe, monkeypatch):
+    for module in "network.inputs", "network.layers", "models.gmnn":
+        monkeypatch.setattr(f"gcn.{module}.STRETCH", 700)
     graph = planted(3000, degree=6)
     settings = {"epochs": 15, "batch_size": 256, "fanout": 4} | (
         {"pretrain_epochs": 20} if recipe == "gmnn" else {}
     )
     full, sampled = (gcn.fit(graph, recipe, 1, memory=memory, **settings) for memory in (None, 0.003))
     assert not full.notes
+    monkeypatch.undo()
     assert "sampled mini-batches, since full batches need" in sampled.notes[0]
     assert evaluate(sampled, graph).test.mean("accuracy") > evaluate(full, graph).test.mean("accuracy") - 0.02
     torch.testing.assert_close(sampled.predict_proba(graph), sampled.predict_proba(), atol=1e-4, rtol=0)
