@@ -4,6 +4,7 @@ python -m benchmarks.accuracy [papers] [propagation] [defaults] [--seeds 100] [-
 """
 
 import argparse
+from types import SimpleNamespace
 
 import gcn
 from gcn.evaluation import evaluate
@@ -15,9 +16,8 @@ from .graphs import published
 def measure(row: Row, graph: gcn.Graph, seeds: int, device: str) -> Measured:
     test = evaluate(gcn.fit(graph, row.recipe, seeds, device), graph).test
     assert test
-    return Measured(
-        *({name: figure(name) for name in test.seeds} for figure in (test.mean, test.std)), test.ensemble
-    )
+    mean, std = ({name: figure(name) for name in test.seeds} for figure in (test.mean, test.std))
+    return SimpleNamespace(mean=mean, std=std, ensemble=test.ensemble)
 
 
 def main() -> None:

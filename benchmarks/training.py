@@ -4,14 +4,15 @@
 
 Each side runs in a process of its own, so that it has its own peak memory. Ours is timed from the call to
 the probabilities, set-up included. With several threads the peer takes the faster of using them all and
-running a process on each.
+running a process on each. It trains seeds one after another, so one seed gives its rate.
 """
 
 import argparse
+import gc
 import multiprocessing
 import pickle
 import tempfile
-import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -81,15 +82,23 @@ def _opened(path: Path, threads: int) -> tuple[gcn.Graph, Network]:
     return pickle.loads(path.read_bytes())  # type: ignore[no-any-return]
 
 
+def _best_of_several(work: Callable[[], object]) -> float:
+    """The quickest of as many runs as start within four seconds, since a shared host only ever adds time."""
+    times: list[float] = []
+    while sum(times) < 4:
+        times.append(timeit.timeit(work, "gc.enable()", number=1, globals={"gc": gc}))
+    return min(times)
+
+
 def _ours(path: Path, threads: int, seed_counts: tuple[int, ...]) -> tuple[list[float], float]:
     graph, recipe = _opened(path, threads)
     brief = {name: 1 for name in ("epochs", "pretrain_epochs") if hasattr(recipe, name)}
-    gcn.fit(graph, recipe, 1, "cpu", **brief)  # loads the kernels
     each = []
     for seeds in seed_counts:
-        start = time.perf_counter()
-        gcn.fit(graph, recipe, seeds, "cpu").predict_proba()
-        each.append((time.perf_counter() - start) / seeds)
+        gcn.fit(graph, recipe, seeds, "cpu", **brief)  # loads the kernels
+        each.append(
+            _best_of_several(lambda n=seeds: gcn.fit(graph, recipe, n, "cpu").predict_proba()) / seeds
+        )
     return each, peak_memory()
 
 
@@ -99,16 +108,16 @@ def _tune(path: Path, threads: int, epochs: int, compile_: bool) -> Any:
     return fastest(*_opened(path, threads), "cpu", epochs, compile_)
 
 
-def _theirs(path: Path, threads: int, tuning: Any, seeds: int, together: Any) -> tuple[float, float]:
+def _theirs(path: Path, threads: int, tuning: Any, together: Any) -> tuple[float, float]:
     from .peer import Peer
 
     peer = Peer(*_opened(path, threads), tuning)
     peer.fit(0, 1)
     together.wait()
-    return peer.seconds(range(seeds)) / seeds, peak_memory()
+    return _best_of_several(lambda: peer.fit(0)), peak_memory()
 
 
-def compare(case: Case, threads: int, compile_: bool, peer_seeds: int) -> None:
+def compare(case: Case, threads: int, compile_: bool) -> None:
     graph = case.graph()
     recipe = adapted(gcn.recipe(case.recipe, patience=None, **case.overrides), traits(graph))
     with tempfile.TemporaryDirectory() as folder, multiprocessing.Manager() as manager:
@@ -116,10 +125,10 @@ def compare(case: Case, threads: int, compile_: bool, peer_seeds: int) -> None:
         path.write_bytes(pickle.dumps((graph, recipe)))
         [(ours, our_peak)] = apart(_ours, path, threads, case.seeds)
         [tuning] = apart(_tune, path, threads, case.probe, compile_)
-        [(alone, peak)] = apart(_theirs, path, threads, tuning, peer_seeds, manager.Barrier(1))
+        [(alone, peak)] = apart(_theirs, path, threads, tuning, manager.Barrier(1))
         side_by_side = alone
         if threads > 1 and max(case.seeds) > 1:
-            runs = apart(_theirs, path, 1, tuning, peer_seeds, manager.Barrier(threads), copies=threads)
+            runs = apart(_theirs, path, 1, tuning, manager.Barrier(threads), copies=threads)
             side_by_side = min(alone, 1 / sum(1 / seconds for seconds, _ in runs))
     for seeds, seconds in zip(case.seeds, ours, strict=True):
         theirs = side_by_side if seeds > 1 else alone
@@ -140,15 +149,12 @@ def main() -> None:
         default=True,
         help="let the peer try torch.compile",
     )
-    parser.add_argument(
-        "--peer-seeds", type=int, default=1, help="it trains one after another, so one gives its rate"
-    )
     options = parser.parse_args()
     print(" | Graph | Recipe | Seeds | Ours, s a seed | PyG, s a seed | Ratio | Our GB | PyG's GB | Tuning |")
     for suite in options.suites:
         for case in SUITES[suite]:
             if options.only in f"{case.name} {case.recipe}":
-                compare(case, options.threads, options.compile, options.peer_seeds)
+                compare(case, options.threads, options.compile)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,9 @@
 from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 
-from gcn.published import DATASETS, TABLES, Measured, markdown
+from gcn.published import DATASETS, TABLES, markdown
 from infra import digests, tracking
+from infra.results import Scores
 from tasks.evaluate import evaluate
 from tasks.train import train_recipes
 from tasks.workers import check_workers
@@ -15,11 +16,11 @@ from .source import Source
 
 
 @flow(name="reproduce", flow_run_name="reproduce", persist_result=False)
-def reproduce(job: Reproduction) -> dict[str, list[list[Measured]]]:
+def reproduce(job: Reproduction) -> dict[str, list[list[Scores]]]:
     """For each table, each row's test scores on each dataset."""
     device = check_workers(job.device)
     recipes = [row.recipe for table in job.tables for row in TABLES[table]]
-    measured: dict[str, list[Measured]] = {recipe.name: [] for recipe in recipes}
+    measured: dict[str, list[Scores]] = {recipe.name: [] for recipe in recipes}
     for dataset in DATASETS:
         snapshot = prepare_graph(Source(dataset=dataset))
         tags = {"gcnflow.graph_digest": snapshot.digest, "gcnflow.code_digest": digests.code()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from .recipes import Recipe, recipe
 
@@ -44,13 +44,15 @@ TABLES = {
 }
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(Protocol):
     """A row's test scores on one dataset, by metric: over single seeds, and for the seeds averaged."""
 
-    mean: dict[str, float]
-    std: dict[str, float]
-    ensemble: dict[str, float]
+    @property
+    def mean(self) -> dict[str, float]: ...
+    @property
+    def std(self) -> dict[str, float]: ...
+    @property
+    def ensemble(self) -> dict[str, float]: ...
 
 
 def markdown(rows: Sequence[Row], measured: Sequence[Sequence[Measured]]) -> str:

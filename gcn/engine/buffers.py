@@ -19,7 +19,7 @@ from torch import Tensor
 from ..memory import on_disk
 from .context import setting
 
-_SMALL = 2**14  # floats; the allocator serves these well
+_SMALL = 2**13  # floats; the allocator serves these well
 _LINE = 16  # floats in a cache line
 _SPILLED = 2**25  # floats
 _HEADROOM = 1.25  # lets a block serve a somewhat larger field later; pages that are never touched are free
@@ -30,18 +30,33 @@ class _Spares:
 
     def __init__(self) -> None:
         self.blocks: deque[NDArray[np.float32]] = deque(maxlen=64)  # sampled batches ask for ever new sizes
+        self._returned: list[NDArray[np.float32]] = []  # apart, since any thread may add to it at any moment
+        self._lent: dict[int, tuple[weakref.ref[NDArray[np.float32]], NDArray[np.float32]]] = {}
 
-    def take(self, size: int) -> NDArray[np.float32]:
+    def lend(self, shape: tuple[int, ...], size: int) -> NDArray[np.float32]:
+        block = self._take(size)
+        array = np.ndarray(shape, np.float32, block)
+        watcher = weakref.ref(array, self._give_back)
+        self._lent[id(watcher)] = watcher, block
+        return array
+
+    def _take(self, size: int) -> NDArray[np.float32]:
+        while self._returned:
+            self.blocks.append(self._returned.pop(0))
         # The block freed last is the likeliest to be in cache still.
-        for at in reversed(range(len(self.blocks))):
-            block = self.blocks[at]
+        for back, block in enumerate(reversed(self.blocks), 1):
             if size <= len(block) <= 3 * size:
-                del self.blocks[at]
+                del self.blocks[-back]
                 return block
         return _block(int(size * _HEADROOM))
 
-    def give_back(self, block: NDArray[np.float32]) -> None:
-        self.blocks.append(block)
+    def close(self) -> None:
+        self._lent.clear()
+        self._returned.clear()
+        self.blocks.clear()
+
+    def _give_back(self, watcher: object) -> None:
+        self._returned.append(self._lent.pop(id(watcher))[1])
 
 
 _spares: ContextVar[_Spares | None] = ContextVar("spares", default=None)
@@ -55,7 +70,7 @@ def recycling() -> Iterator[None]:
         with setting(_spares, spares):
             yield
     finally:
-        spares.blocks = deque(maxlen=0)  # arrays that outlive the block must not keep the spares alive
+        spares.close()
 
 
 def spilling(enabled: bool) -> AbstractContextManager[None]:
@@ -64,16 +79,17 @@ def spilling(enabled: bool) -> AbstractContextManager[None]:
 
 
 def empty(*shape: int) -> Tensor:
-    size, spares = math.prod(shape), _spares.get()
+    return torch.from_numpy(empty_array(*shape))
+
+
+def empty_array(*shape: int) -> NDArray[np.float32]:
+    size = math.prod(shape)
     if size < _SMALL:
-        return torch.empty(shape, dtype=torch.float32)
+        return np.empty(shape, np.float32)
     if size >= _SPILLED and _spill.get():
-        return torch.from_numpy(on_disk(shape, np.float32))
-    block = spares.take(size) if spares else _block(size)
-    array = block[:size].reshape(shape)
-    if spares:
-        weakref.finalize(array, spares.give_back, block).atexit = False
-    return torch.from_numpy(array)
+        return on_disk(shape, np.float32)
+    spares = _spares.get()
+    return spares.lend(shape, size) if spares else np.ndarray(shape, np.float32, _block(size))
 
 
 def _block(size: int) -> NDArray[np.float32]:

@@ -12,7 +12,20 @@ from typing import Any
 import numba
 import numpy as np
 
-from .simd import add_scaled, at_least, counting, load, prefetch, store, survivors, zeros
+from .simd import (
+    add_scaled,
+    at_least,
+    counting,
+    dot,
+    exp_below,
+    largest,
+    load,
+    padded,
+    prefetch,
+    store,
+    survivors,
+    zeros,
+)
 
 Kernel = Callable[..., None]
 DEPTH = 256  # rows of a dense product's right factor that are packed, and stay in cache, at a time
@@ -63,7 +76,7 @@ def sparse_product(lanes: int, index_bytes: int, far: bool, paired: bool) -> Ker
                     count, total, twin_total = width - strip, zeros(lanes), zeros(lanes)
                     for entry in range(begin, end):
                         if far:
-                            ahead = columns[np.uint64(min(np.int64(entry) + 12, last))]
+                            ahead = columns[np.uint64(np.minimum(np.int64(entry) + 12, last))]
                             for line in range(0, lanes, 16):
                                 prefetch(own_x, (ahead, strip + line))
                         at = columns[entry], strip
@@ -103,7 +116,7 @@ def dense_product(lanes: int) -> Kernel:
                         piece = load(right, (first + k, strip * lanes), width - strip * lanes, lanes)
                         store(panel, ((strip * depth + k) * lanes,), lanes, piece)
                 so_far = out[seed] if first else plus[seed % len(plus)]
-                step = 1 if len(so_far) > 1 else 0
+                step = np.uint64(len(so_far) > 1)
                 for top in range(low, high, 6):
                     # The last tile repeats its last row rather than needing a loop of its own.
                     r0, r1 = np.uint64(top), np.uint64(min(top + 1, high - 1))
@@ -121,12 +134,19 @@ def dense_product(lanes: int) -> Kernel:
                             t4 = add_scaled(t4, left[r4, at], piece)
                             t5 = add_scaled(t5, left[r5, at], piece)
                         column, count = strip * lanes, width - strip * lanes
-                        tile = (t0, t1, t2, t3, t4, t5)
-                        for offset in range(min(6, high - top)):
-                            row, total = top + offset, tile[offset]
-                            if len(so_far):
-                                total = add_scaled(total, 1, load(so_far, (row * step, column), count, lanes))
-                            store(out, (seed, row, column), count, total)
+                        if len(so_far):
+                            t0 = add_scaled(t0, 1, load(so_far, (r0 * step, column), count, lanes))
+                            t1 = add_scaled(t1, 1, load(so_far, (r1 * step, column), count, lanes))
+                            t2 = add_scaled(t2, 1, load(so_far, (r2 * step, column), count, lanes))
+                            t3 = add_scaled(t3, 1, load(so_far, (r3 * step, column), count, lanes))
+                            t4 = add_scaled(t4, 1, load(so_far, (r4 * step, column), count, lanes))
+                            t5 = add_scaled(t5, 1, load(so_far, (r5 * step, column), count, lanes))
+                        store(out, (seed, r0, column), count, t0)
+                        store(out, (seed, r1, column), count, t1)
+                        store(out, (seed, r2, column), count, t2)
+                        store(out, (seed, r3, column), count, t3)
+                        store(out, (seed, r4, column), count, t4)
+                        store(out, (seed, r5, column), count, t5)
 
     return dense
 
@@ -182,6 +202,35 @@ def rectified_gradient() -> Kernel:
             out[at] = passed if output[at] > 0 else np.float32(0)
 
     return rectified
+
+
+@cache
+def cross_entropy(lanes: int) -> Kernel:
+    """Each row's share of the mean loss and, unless `slope` is empty, its gradient."""
+
+    @_compiled(f"{_STACK}, {_STACK}, f4[:,::1], {_STACK}", lanes)
+    def entropy(logits: Any, targets: Any, losses: Any, slope: Any, low: int, high: int) -> None:
+        width, share, lowest = logits.shape[2], np.float32(1 / logits.shape[1]), np.float32(-3e38)
+        strips = width if width > lanes else 1
+        for seed in range(len(logits)):
+            own, wanted = logits[seed], targets[seed % len(targets)]
+            for row in range(low, high):
+                top, total, expected, raised = lowest, np.float32(0), np.float32(0), zeros(lanes)
+                for strip in range(0, strips, lanes):
+                    piece = load(own, (row, strip), width - strip, lanes)
+                    top = max(top, largest(padded(piece, width - strip, lowest)))
+                    expected += dot(piece, load(wanted, (row, strip), width - strip, lanes))
+                for strip in range(0, strips, lanes):
+                    raised = exp_below(load(own, (row, strip), width - strip, lanes), top)
+                    total += dot(padded(raised, width - strip, 0), padded(zeros(lanes), 0, 1))
+                losses[seed, np.uint64(row)] = share * (np.log(total) + (top - expected))
+                for strip in range(0, strips if slope.size else 0, lanes):
+                    if width > lanes:
+                        raised = exp_below(load(own, (row, strip), width - strip, lanes), top)
+                    pull = add_scaled(zeros(lanes), -share, load(wanted, (row, strip), width - strip, lanes))
+                    store(slope, (seed, row, strip), width - strip, add_scaled(pull, share / total, raised))
+
+    return entropy
 
 
 @cache

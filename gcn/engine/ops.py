@@ -38,14 +38,14 @@ def sparse_product(
 ) -> Tensor:
     """dropout(matrix) x + scale · plus"""
     if _tracked(x, plus):
-        return _SparseProduct.apply(matrix, x, plus, scale, mask)  # type: ignore[no-any-return]
+        return _record(_SparseProduct, matrix, x, plus, scale, mask)
     return _sparse_product(backend(x), matrix, x, plus, scale, mask)
 
 
 def dense_product(a: Tensor, b: Tensor, plus: Tensor | None = None) -> Tensor:
     """a b + plus"""
     if _tracked(a, b, plus):
-        return _DenseProduct.apply(a, b, plus)  # type: ignore[no-any-return]
+        return _record(_DenseProduct, a, b, plus)
     return backend(a).dense_product(a, b, plus)  # type: ignore[no-any-return]
 
 
@@ -59,7 +59,7 @@ def dropout(
     if mask is None and not rectify:
         return x
     if _tracked(x):
-        return _Dropout.apply(x, ids, mask, rectify, consume)  # type: ignore[no-any-return]
+        return _record(_Dropout, x, ids, mask, rectify, consume)
     return backend(x).dropout(x, ids, mask, rectify, consume)  # type: ignore[no-any-return]
 
 
@@ -74,7 +74,14 @@ def first_rows(x: Tensor, rows: int) -> Tensor:
 
 
 def _tracked(*tensors: Tensor | None) -> bool:
-    return torch.is_grad_enabled() and any(tensor is not None and tensor.requires_grad for tensor in tensors)
+    return torch.is_grad_enabled() and True in [
+        tensor is not None and tensor.requires_grad for tensor in tensors
+    ]
+
+
+def _record(function: Any, *arguments: object) -> Tensor:
+    out: Tensor = function.apply(*arguments)
+    return out
 
 
 def _sparse_product(

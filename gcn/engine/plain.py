@@ -68,6 +68,12 @@ def rectified_gradient(gradient: Tensor, output: Tensor, scale: float, consume: 
     return (gradient.mul_(scale) if consume else gradient * scale).mul_(output > 0)
 
 
+def cross_entropy(logits: Tensor, targets: Tensor, gradient: bool) -> tuple[Tensor, Tensor | None]:
+    """Each seed's mean loss against target distributions, and if asked its gradient."""
+    log_p = logits.log_softmax(2)
+    return -(targets * log_p).sum(2).mean(1), (log_p.exp() - targets) / logits.shape[1] if gradient else None
+
+
 def update(state: Tensor, gradient: Tensor, rates: Tensor, beta1: float, beta2: float, decay: float) -> None:
     """One step of Adam, in place.
 
@@ -76,7 +82,7 @@ def update(state: Tensor, gradient: Tensor, rates: Tensor, beta1: float, beta2: 
         rates: [2, seeds]: the step size, and the correction of the root mean square.
     """
     weight, mean, square = state
-    gradient = torch.add(gradient, weight, alpha=decay)
+    gradient = torch.add(gradient.flatten(1), weight, alpha=decay)
     mean.lerp_(gradient, 1 - beta1)
     square.mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
     weight.addcdiv_(mean * rates[0, :, None], square.sqrt().mul_(rates[1, :, None]).add_(1e-8), value=-1)

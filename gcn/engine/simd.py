@@ -4,6 +4,7 @@ LLVM's own vectoriser keeps a row's running sum in memory, and gives up on rows 
 These intrinsics hold a strip of a row in registers. LLVM maps a vector of any width onto the host's.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -150,6 +151,63 @@ def at_least(_: Any, vector: Any, floor: Any) -> Typed:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         floors = _spread(builder, args[1], vector.width)
         return builder.select(builder.fcmp_ordered("<", args[0], floors), floors, args[0])
+
+    return vector(vector, types.float32), build
+
+
+@intrinsic
+def padded(_: Any, vector: Any, count: Any, filler: Any) -> Typed:
+    """`vector` with `filler` beyond its first `count` lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = _first_lanes(builder, args[1], vector.width)
+        return builder.select(lanes, args[0], _spread(builder, args[2], vector.width))
+
+    return vector(vector, types.intp, types.float32), build
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> Typed:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        greatest = _call(builder, f"llvm.vector.reduce.fmax.{_suffix(args[0].type)}", _F32, args[0])
+        greatest.fastmath.add("nnan")
+        return greatest
+
+    return types.float32(vector), build
+
+
+@intrinsic
+def dot(_: Any, a: Any, b: Any) -> Typed:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.vector.reduce.fadd.{_suffix(args[0].type)}"
+        total = _call(builder, name, _F32, _F32(0), builder.fmul(*args))
+        total.fastmath.add("reassoc")
+        return total
+
+    return types.float32(a, b), build
+
+
+@intrinsic
+def exp_below(_: Any, vector: Any, top: Any) -> Typed:
+    """exp(vector − top) to a few parts in ten million, for entries up to `top`; at least 2⁻⁶⁰."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, integers = args[0].type, ir.VectorType(_I32, vector.width)
+
+        def each(value: float, element: Any = _F32) -> Any:
+            return _constant(element, [value] * vector.width)
+
+        power = builder.fmul(
+            builder.fsub(args[0], _spread(builder, args[1], vector.width)), each(math.log2(math.e))
+        )
+        power = builder.select(builder.fcmp_ordered("<", power, each(-60.0)), each(-60.0), power)
+        whole = _call(builder, f"llvm.rint.{_suffix(kind)}", kind, power)
+        fraction, series = builder.fsub(power, whole), each(0.0)
+        for k in reversed(range(7)):  # Taylor's series of 2^fraction
+            term = each(math.log(2) ** k / math.factorial(k))
+            series = _call(builder, f"llvm.fmuladd.{_suffix(kind)}", kind, series, fraction, term)
+        exponent = builder.shl(builder.add(builder.fptosi(whole, integers), each(127, _I32)), each(23, _I32))
+        return builder.fmul(series, builder.bitcast(exponent, kind))
 
     return vector(vector, types.float32), build
 

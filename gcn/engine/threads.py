@@ -53,8 +53,8 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 def over_rows(kernel: Callable[..., None], rows: int, work: int, *args: object) -> None:
     """Run `kernel(*args, low, high)` over all rows."""
-    threads = min(_kernel_threads.get() or torch.get_num_threads(), work // _WORTH_A_THREAD, rows)
-    if threads < 2:
+    threads = work // _WORTH_A_THREAD
+    if threads < 2 or (threads := min(threads, rows, _kernel_threads.get() or torch.get_num_threads())) < 2:
         kernel(*args, 0, rows)
         return
     # Rows differ in cost, so long jobs are cut finer than the threads, which take spans as they come free.

@@ -1,5 +1,7 @@
 """Bringing features to a size that trains well. A node's result depends on no other node but by constants."""
 
+from typing import TypeAlias
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -8,7 +10,7 @@ from torch import Tensor
 
 from ..engine import buffers
 
-Features = NDArray[np.float32] | csr_array
+Features: TypeAlias = NDArray[np.float32] | csr_array
 _SAMPLE = 2**23  # entries from which the columns' statistics are taken
 
 
@@ -62,7 +64,7 @@ def _standardise(features: Features, centre: NDArray[np.float32], factor: NDArra
         if not centre.any():
             return _with_values(features, features.data * factor[features.indices])
         features = features.toarray()
-    out: NDArray[np.float32] = np.subtract(features, centre, out=buffers.empty(*features.shape).numpy())
+    out: NDArray[np.float32] = np.subtract(features, centre, out=buffers.empty_array(*features.shape))
     out *= factor
     return out
 

@@ -23,9 +23,10 @@ def _rate(highest: float) -> Between:
     return Between(0, highest, step=0.1)
 
 
-_DESCENT = {"lr": Between(3e-3, 0.1, log=True), "weight_decay": Between(1e-5, 1e-2, log=True)}
-_DROPOUT = {"input_dropout": _rate(0.8), "dropout": _rate(0.8)}
-_SCALING = {"scaling": OneOf(["auto", "presence"])}
+Ranges = dict[str, BaseDistribution]
+_DESCENT: Ranges = {"lr": Between(3e-3, 0.1, log=True), "weight_decay": Between(1e-5, 1e-2, log=True)}
+_DROPOUT: Ranges = {"input_dropout": _rate(0.8), "dropout": _rate(0.8)}
+_SCALING: Ranges = {"scaling": OneOf(["auto", "presence"])}
 
 
 def families(graph: Traits) -> dict[str, Family]:

@@ -34,7 +34,8 @@ def filter_chebyshev(
 
 def chebyshev_coefficients(response: Response, order: int, lambda_max: float = 2.0) -> Signal:
     """The θ with which `filter_chebyshev` approximates `response` on [0, λmax]."""
-    return np.asarray(chebinterpolate(lambda t: response((t + 1) * lambda_max / 2), order))
+    on_unit_interval: Any = lambda t: response((t + 1) * lambda_max / 2)  # noqa: E731
+    return np.asarray(chebinterpolate(on_unit_interval, order))
 
 
 def _apply(

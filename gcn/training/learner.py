@@ -48,15 +48,15 @@ class Learner:
     def weights(self) -> Weights:
         return {name: weight.detach() for name, weight in self.live.items()}
 
-    def descend(self, loss: Tensor) -> None:
-        """One step down each seed's loss."""
+    def descend(self, outputs: list[Tensor], slopes: list[Tensor]) -> None:
+        """One step down a loss, given its gradient by some outputs."""
         learned = [self.live[name] for name in self._decays]
-        gradients = torch.autograd.grad(loss.sum(), learned, materialize_grads=True)
+        gradients = torch.autograd.grad(outputs, learned, slopes, materialize_grads=True)
         steps, rates = self.state["steps"].add_(1), self._rates
         if self.recipe.optimizer == "adam":
             corrections = 1 - self._betas ** steps[0].T
             corrections[1].sqrt_()
             rates = (rates / corrections).float()
-        update, betas = ops.backend(loss).update, _BETAS[self.recipe.optimizer]
+        update, betas = ops.backend(steps).update, _BETAS[self.recipe.optimizer]
         for (name, decay), gradient in zip(self._decays.items(), gradients, strict=True):
-            update(self.state[name], gradient.flatten(1), rates, *betas, decay)
+            update(self.state[name], gradient, rates, *betas, decay)

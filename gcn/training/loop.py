@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import nll_loss
 
+from ..engine import ops
 from ..engine.field import Nodes
 from ..engine.hashing import Noise, mix
 from ..metrics import score
 from ..network import Batch
 from .learner import Learner
-from .losses import cross_entropy, inconsistency, log_probabilities, loss_weights
+from .losses import inconsistency
 from .session import Session
 from .stopping import Stopping
 
@@ -53,13 +53,10 @@ def teach(learner: Learner, lesson: Lesson, rule: Stopping, session: Session) ->
     for epoch in range(done, lesson.epochs):
         if (device.type == "cpu" or epoch % _SYNCHRONISE_EVERY == 0) and not rule.active.any():
             break
-        losses = []
-        for number, (batch, weights) in enumerate(steps(epoch)):
-            loss = _loss(
-                learner, batch, weights, Noise(learner.keys, mix(mix(mix(phase) + epoch) + number)), epoch
-            )
-            learner.descend(loss)
-            losses.append(loss.detach())
+        losses = [
+            _step(learner, batch, targets, Noise(learner.keys, mix(mix(mix(phase) + epoch) + number)), epoch)
+            for number, (batch, targets) in enumerate(steps(epoch))
+        ]
         figures = [losses[0] if len(losses) == 1 else torch.stack(losses).mean(0)]
         if validation:
             figures += validate(learner, validation, session)
@@ -80,20 +77,28 @@ def validate(learner: Learner, batches: list[Batch], session: Session) -> tuple[
     """Each seed's validation loss and selection metric."""
     pieces = [batch.scored_rows(learner.network(learner.live, batch)[0]) for batch in batches]
     logits, labels = pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1), session.validation_labels
-    loss = nll_loss(log_probabilities(logits), labels.expand(len(logits), -1), reduction="none").mean(1)
+    loss = ops.backend(logits).cross_entropy(logits, session.validation_targets, False)[0]
     return loss, score(session.metric, logits, labels)
 
 
-def _loss(learner: Learner, batch: Batch, weights: Tensor, noise: Noise, epoch: int) -> Tensor:
-    recipe, network = learner.recipe, learner.network
+def _step(learner: Learner, batch: Batch, targets: Tensor, noise: Noise, epoch: int) -> Tensor:
+    """Descend once, and return each seed's loss."""
+    recipe = learner.recipe
+    views = [
+        learner.network(learner.live, batch, noise)[0]
+        for _ in range(recipe.views if recipe.consistency else 1)
+    ]
+    scored = [batch.scored_rows(view) for view in views]
+    logits = scored[0] if len(views) == 1 else torch.cat(scored, 1)
+    loss, slope = ops.backend(logits).cross_entropy(
+        logits.detach(), targets if len(views) == 1 else targets.repeat(1, len(views), 1), True
+    )
     if not recipe.consistency:
-        return cross_entropy(
-            log_probabilities(batch.scored_rows(network(learner.live, batch, noise)[0])), weights
-        )
-    views = [log_probabilities(network(learner.live, batch, noise)[0]) for _ in range(recipe.views)]
-    scored = views if batch.scored is None else [view.index_select(2, batch.scored) for view in views]
-    strength = recipe.consistency * min(1, (epoch + 1) / (recipe.warmup + 1))
-    return cross_entropy(torch.stack(scored).mean(0), weights) + strength * inconsistency(views, recipe)
+        learner.descend([logits], [slope])
+        return loss  # type: ignore[no-any-return]
+    penalty = recipe.consistency * min(1, (epoch + 1) / (recipe.warmup + 1)) * inconsistency(views, recipe)
+    learner.descend([logits, penalty], [slope, torch.ones_like(penalty)])
+    return penalty.detach().add_(loss)
 
 
 def _full_steps(learner: Learner, lesson: Lesson, session: Session) -> Steps:
@@ -102,7 +107,7 @@ def _full_steps(learner: Learner, lesson: Lesson, session: Session) -> Steps:
     batch = session.stage.feed(learner.network).exact(
         lesson.nodes, session.stage.device, whole=whole, keep=True
     )
-    step = [(batch.with_signal(lesson.signal), loss_weights(lesson.targets))]
+    step = [(batch.with_signal(lesson.signal), lesson.targets)]
     return lambda epoch: step
 
 
@@ -123,6 +128,6 @@ def _sampled_steps(learner: Learner, lesson: Lesson, session: Session) -> Steps:
                     torch.arange(len(piece), device=stage.device),
                 )
             batch = replace(feed.sampled(nodes, stage.device, rng), scored=scored)
-            yield batch.with_signal(lesson.signal), loss_weights(lesson.targets[:, piece]).to(stage.device)
+            yield batch.with_signal(lesson.signal), lesson.targets[:, piece].to(stage.device)
 
     return steps

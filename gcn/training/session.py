@@ -105,6 +105,13 @@ class Session:
     def validation_labels(self) -> Tensor:
         return to_device(self.stage.graph.labels[self._validation_nodes], self.stage.device)
 
+    @cached_property
+    def validation_targets(self) -> Tensor:
+        labels = self.validation_labels
+        return torch.zeros(len(labels), self.stage.graph.num_classes, device=labels.device).scatter_(
+            1, labels[:, None], 1
+        )[None]
+
     def validation_batches(self, network: Network, signal: Tensor | None = None) -> list[Batch]:
         feed, nodes, device = self.stage.feed(network), self._validation_nodes, self.stage.device
         if not self.stage.sampled:

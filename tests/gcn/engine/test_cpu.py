@@ -63,6 +63,24 @@ def test_dropout(rows, width, seeds, dropped, rectify, draw):
     assert_close(cpu.rectified_gradient(gradient, expected, 2.0, True), back)
 
 
+@given(sizes, sizes, stacks, st.sampled_from([0.1, 3, 100]), draws)
+def test_cross_entropy(rows, classes, seeds, size, draw):
+    logits = (size * normal(draw, 3, rows, classes)).requires_grad_()
+    targets = (3 * normal(draw + 1, seeds, rows, classes)).softmax(2)
+    expected = torch.nn.functional.cross_entropy(
+        logits.mT, targets.expand_as(logits).mT, reduction="none"
+    ).mean(1)
+    expected.sum().backward()
+    for engine in cpu, plain:
+        assert_close(
+            engine.cross_entropy(logits.detach(), targets, True),
+            (expected, logits.grad),
+            atol=2e-6,
+            rtol=1e-4,
+        )
+        assert_close(engine.cross_entropy(logits.detach(), targets, False)[0], expected, atol=2e-6, rtol=1e-4)
+
+
 @given(sizes, sizes, draws)
 def test_a_matrix_has_one_mask_whether_sparse_dense_or_transposed(rows, columns, draw):
     matrix, own = sparse(rows, columns, draw), mask(draw)

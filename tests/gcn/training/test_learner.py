@@ -18,6 +18,10 @@ def loss(weights):
     return sum((weight - 0.3).pow(4).sum((1, 2)) for weight in weights)
 
 
+def descend(learner):
+    learner.descend([loss(learner.live.values())], [torch.ones(2)])
+
+
 @pytest.mark.parametrize("compiled", [True, False])
 @pytest.mark.parametrize(("name", "kind"), [("adam", torch.optim.Adam), ("rmsprop", torch.optim.RMSprop)])
 def test_steps_equal_torchs_with_decay_on_the_first_layer_only(name, kind, compiled):
@@ -26,7 +30,7 @@ def test_steps_equal_torchs_with_decay_on_the_first_layer_only(name, kind, compi
     optimiser = kind([{"params": [first], "weight_decay": 0.1}, {"params": [second]}], lr=0.01)
     for _ in range(20):
         with ops.kernels(compiled):
-            ours.descend(loss(ours.live.values()))
+            descend(ours)
         optimiser.zero_grad()
         loss(theirs).sum().backward()
         optimiser.step()
@@ -38,7 +42,7 @@ def kept_epochs(rule, losses, scores):
     for epoch_losses, epoch_scores in zip(
         torch.tensor(losses).T, torch.tensor(scores).double().T, strict=True
     ):
-        rule.learner.descend(loss(rule.learner.live.values()))
+        descend(rule.learner)
         rule.observe(epoch_losses, epoch_scores)
     rule.restore()
     return rule.learner.state["steps"].flatten().tolist()
