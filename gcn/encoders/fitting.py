@@ -145,7 +145,7 @@ def _all_read(values: pa.Array, typed: pa.Array, what: str, may_mix: bool) -> bo
 
 def _fit_number(encoder: Number, array: pa.Array, choices: Choices) -> Encoder | str:
     everything = encoder.typed(array).to_numpy(zero_copy_only=False)
-    values = everything[np.isfinite(everything)]
+    values = everything[np.isfinite(everything)].clip(-1e100, 1e100)  # so that squares stay finite
     distinct, gaps = np.unique(values), len(values) < len(everything)
     if len(distinct) + gaps < 2:
         return _CONSTANT
