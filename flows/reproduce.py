@@ -1,6 +1,5 @@
 """The papers' tables, measured again. Nothing is registered."""
 
-from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 
 from gcn.published import DATASETS, TABLES, markdown
@@ -10,12 +9,13 @@ from tasks.evaluate import evaluate
 from tasks.train import train_recipes
 from tasks.workers import check_workers
 
+from .pipeline import pipeline
 from .prepare import prepare_graph
 from .reproduction import Reproduction
 from .source import Source
 
 
-@flow(name="reproduce", flow_run_name="reproduce", persist_result=False)
+@pipeline(name="reproduce", flow_run_name="reproduce")
 def reproduce(job: Reproduction) -> dict[str, list[list[Scores]]]:
     """For each table, each row's test scores on each dataset."""
     device = check_workers(job.device)

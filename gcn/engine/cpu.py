@@ -29,8 +29,8 @@ def _rows(tensor: Tensor | None) -> NDArray[Any]:
 
 
 @cache
-def _lanes(width: int, narrowest: int, widest: int) -> int:
-    return min(max(1 << (width - 1).bit_length(), narrowest), widest)
+def _lanes(width: int, widest: int) -> int:
+    return min(max(1 << (width - 1).bit_length(), 8), widest)
 
 
 def sparse_product(matrix: Sparse, values: Tensor, x: Tensor, plus: Tensor | None, scale: float) -> Tensor:
@@ -39,7 +39,7 @@ def sparse_product(matrix: Sparse, values: Tensor, x: Tensor, plus: Tensor | Non
     seeds = max(len(own), len(right), len(addend))
     far, paired = columns * width > _CACHE, seeds > 1 and width <= 16 and 2 * columns * width <= _CACHE
     order = matrix.by_length if len(indices) < 10 * rows and not far else _NO_ORDER
-    kernel = kernels.sparse_product(_lanes(width, 8, 64), starts.itemsize, far, paired)
+    kernel = kernels.sparse_product(_lanes(width, 64), starts.itemsize, far, paired)
     out, work = empty_array(seeds, rows, width), seeds * len(indices) * max(width, 16)
     over_rows(
         kernel, rows, work, starts, indices, order, own, right, addend, 0.0 if plus is None else scale, out
@@ -51,7 +51,7 @@ def dense_product(a: Tensor, b: Tensor, plus: Tensor | None) -> Tensor:
     left, right, addend = a.numpy(), _rows(b), _rows(plus)
     (_, rows, inner), width = left.shape, right.shape[2]
     out = empty_array(max(len(left), len(right), len(addend)), rows, width)
-    kernel = kernels.dense_product(_lanes(width, 16, WIDEST))
+    kernel = kernels.dense_product(_lanes(width, WIDEST))
     over_rows(kernel, rows, len(out) * rows * inner * max(width, 16) // 4, left, right, addend, out)
     return from_numpy(out)
 
@@ -93,10 +93,11 @@ def rectified_gradient(gradient: Tensor, output: Tensor, scale: float, consume: 
 
 def cross_entropy(logits: Tensor, targets: Tensor, gradient: bool) -> tuple[Tensor, Tensor | None]:
     own = _rows(logits)
-    losses, slope = empty_array(*own.shape[:2]), empty_array(*own.shape) if gradient else _NOTHING
-    kernel = kernels.cross_entropy(_lanes(own.shape[2], 8, 16))
-    over_rows(kernel, own.shape[1], 8 * own.size, own, _rows(targets), losses, slope)
-    return from_numpy(np.add.reduce(losses, 1)), from_numpy(slope) if gradient else None
+    parts, slope = empty_array(2, *own.shape[:2]), empty_array(*own.shape) if gradient else _NOTHING
+    kernel = kernels.cross_entropy(_lanes(own.shape[2], 16))
+    over_rows(kernel, own.shape[1], 8 * own.size, own, _rows(targets), parts, slope)
+    np.log(parts[0], out=parts[0])
+    return from_numpy(np.add.reduce(parts, (0, 2)) / own.shape[1]), from_numpy(slope) if gradient else None
 
 
 def update(state: Tensor, gradient: Tensor, rates: Tensor, beta1: float, beta2: float, decay: float) -> None:

@@ -206,10 +206,10 @@ def rectified_gradient() -> Kernel:
 
 @cache
 def cross_entropy(lanes: int) -> Kernel:
-    """Each row's share of the mean loss and, unless `slope` is empty, its gradient."""
+    """Row r's loss is log(parts[0, r]) + parts[1, r]. A `slope` gets the mean's gradient."""
 
-    @_compiled(f"{_STACK}, {_STACK}, f4[:,::1], {_STACK}", lanes)
-    def entropy(logits: Any, targets: Any, losses: Any, slope: Any, low: int, high: int) -> None:
+    @_compiled(f"{_STACK}, {_STACK}, f4[:,:,::1], {_STACK}", lanes)
+    def entropy(logits: Any, targets: Any, parts: Any, slope: Any, low: int, high: int) -> None:
         width, share, lowest = logits.shape[2], np.float32(1 / logits.shape[1]), np.float32(-3e38)
         strips = width if width > lanes else 1
         for seed in range(len(logits)):
@@ -223,7 +223,7 @@ def cross_entropy(lanes: int) -> Kernel:
                 for strip in range(0, strips, lanes):
                     raised = exp_below(load(own, (row, strip), width - strip, lanes), top)
                     total += dot(padded(raised, width - strip, 0), padded(zeros(lanes), 0, 1))
-                losses[seed, np.uint64(row)] = share * (np.log(total) + (top - expected))
+                parts[0, seed, np.uint64(row)], parts[1, seed, np.uint64(row)] = total, top - expected
                 for strip in range(0, strips if slope.size else 0, lanes):
                     if width > lanes:
                         raised = exp_below(load(own, (row, strip), width - strip, lanes), top)
