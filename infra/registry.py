@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 IDENTITY = "gcnflow.identity"
 # The snapshot that a version answers for.
 GRAPH, GRAPH_DIGEST = "gcnflow.graph", "gcnflow.graph_digest"
-_URI = re.compile(r"(?:models:/+)?(?P<name>[^/@]+)(?:@(?P<alias>[^/@]+)|/(?P<version>[0-9]{1,9}|latest))?")
+_URI = re.compile(r"(?:models:/+)?(?P<name>[^/@]+)(?:@(?P<alias>[^/@]+)|/(?P<version>-?[0-9]{1,18}|latest))?")
 _DESCRIPTION_LENGTH = 5000
 
 

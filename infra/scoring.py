@@ -13,7 +13,7 @@ from gcn.serving import Model, batches, output
 from gcn.store import Snapshot
 from gcn.store.snapshot import MANIFEST
 
-from . import registry, workspace
+from . import registry, running, workspace
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,9 @@ def answers(name: str, version: int, query: Query) -> Iterator[Iterator[pd.DataF
     with registry.opened(name, version) as folder:
         model, wishes = Model(folder), (query.ids, query.top_k, query.embedding)
         if query.graph:
-            frames = batches.of_snapshot(model, _snapshot(query.graph), *wishes)
+            snapshot = _snapshot(query.graph)
+            running.claim(snapshot.digest)
+            frames = batches.of_snapshot(model, snapshot, *wishes)
         elif query.nodes:
             frames = batches.of_files(model, query.nodes, query.edges, *wishes, **query.options)
         else:

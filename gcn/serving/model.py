@@ -1,5 +1,7 @@
 """Answering: known nodes from their stored answers, new ones from the part of the graph around them."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..graph import Graph
 from ..limits import check_limit
 from ..listing import listed
 from . import requests
@@ -22,6 +25,7 @@ MAX_ROWS = 1_000_000
 MAX_PROBABILITIES = 100_000_000
 MAX_COMPUTED_ROWS = 10_000
 MAX_NEIGHBORS = 1_000_000
+_WORTH_THREADS = 1 << 21  # entries of the adjacency
 _SPLIT = "Send several smaller requests."
 
 
@@ -77,6 +81,8 @@ class Model:
         folder = self.folder
         if folder.hops is None:
             raise folder.tied(f"new nodes such as {listed(ids[:1].to_pylist())}")
+        if pc.min(pc.binary_length(ids)).as_py() == 0:
+            raise InputError("A new node has an empty id.")
         if len(repeated := ids.filter(positions(ids, ids) != np.arange(len(ids)))):
             raise InputError(
                 f"A new node may be described only once: {listed(pc.unique(repeated).to_pylist())}."
@@ -109,22 +115,27 @@ class Model:
         best, scores = folder.arrays["best"].take(nodes), folder.arrays["scores"].take(nodes, axis=0)
         if enlarged:
             new = enlarged.around(np.arange(enlarged.features.shape[0], dtype=np.int32) + folder.num_nodes)
-            best[nodes < 0], scores[nodes < 0] = summarised(folder.fitted.predict_proba(*new).numpy())
+            best[nodes < 0], scores[nodes < 0] = summarised(_run(folder.fitted.predict_proba, *new))
         answers = self.layout.frame(ids, best, scores, index)
         if top_k:
             answers = self.layout.top(answers, top_k)
         if embedding:
             vectors = np.empty(len(nodes), object)
             if len(known := nodes[nodes >= 0]):  # Like its answer, this is the same in any request.
-                _place(vectors, nodes >= 0, folder.fitted.embed(*Enlarged.of(folder).around(known)).numpy())
+                around = Enlarged.of(folder).around(known)
+                vectors[nodes >= 0] = np.fromiter(_run(folder.fitted.embed, *around), object)
             if enlarged:
-                _place(vectors, nodes < 0, folder.fitted.embed(*new).numpy())
+                vectors[nodes < 0] = np.fromiter(_run(folder.fitted.embed, *new), object)
             answers["embedding"] = vectors
         return answers
 
 
-def _place(cells: NDArray[np.object_], where: NDArray[np.bool_], rows: NDArray[np.float32]) -> None:
-    cells[where] = np.fromiter(rows, object, len(rows))
+def _run(method: Callable[[Graph, Nodes], Any], part: Graph, nodes: Nodes) -> NDArray[np.float32]:
+    """On a small part torch's threads gain nothing, and on a busy server they cost tenfold."""
+    from ..engine.threads import thread_limit
+
+    with thread_limit(1) if part.adjacency.nnz < _WORTH_THREADS else nullcontext():
+        return np.asarray(method(part, nodes))
 
 
 def _joined(own: Edges, table: pa.Table, locate: requests.Locate) -> Edges:

@@ -76,14 +76,26 @@ def test_one_command_leaves_a_champion_that_mlflow_alone_loads_and_its_whole_his
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("jobs_differ", [False, True])
-def test_two_runs_at_once_in_a_new_workspace(terminal, jobs_differ):
-    processes = [
-        terminal.start(*QUICK, "--json", "--seeds", seeds) for seeds in ("2", "3" if jobs_differ else "2")
-    ]
+def test_the_same_run_twice_at_once_in_a_new_workspace(terminal):
+    processes = [terminal.start(*QUICK, "--json") for _ in range(2)]
     reports = [json.loads(terminal.finish(process))["registered"] for process in processes]
-    assert sorted(report["version"] for report in reports) == ([1, 2] if jobs_differ else [1, 1])
+    assert [report["version"] for report in reports] == [1, 1]
     assert sum(report["promoted"] for report in reports) == 1
+
+
+@pytest.mark.slow
+def test_four_different_runs_at_once_leave_four_versions_and_the_best_as_champion(terminal):
+    command = "run", "digits", "--model", "mlp", "--seeds", "1", "--json", "--set"
+    processes = [terminal.start(*command, f"epochs={epochs}") for epochs in (4, 60, 8, 16)]
+    reports = [json.loads(terminal.finish(process)) for process in processes]
+    scores = {
+        report["registered"]["version"]: report["results"][0]["validation_accuracy_ensemble"]
+        for report in reports
+    }
+    assert sorted(scores) == [1, 2, 3, 4]
+    assert len(set(scores.values())) > 2
+    aliases = dict(terminal.rows("mlflow", "select alias, version from registered_model_aliases"))
+    assert scores[aliases["champion"]] == max(scores.values())
 
 
 @pytest.mark.slow
@@ -170,5 +182,7 @@ def test_servers_named_in_the_environment_replace_the_embedded_ones(terminal, tm
         }
         report = terminal.json(*QUICK)
         champion = MlflowClient(report["tracking_uri"]).get_model_version_by_alias("digits", "champion")
+        assert terminal.json("predict", "digits", "--ids", "0")["predictions"][0]["label"] == "0"
+        assert "version 1" in terminal.json(*QUICK, "--set", "epochs=2")["registered"]["reason"]
     assert (champion.version, champion.source.partition(":")[0]) == ("1", "mlflow-artifacts")
     assert [path.name for path in terminal.home.iterdir() if any(path.iterdir())] == ["store"]

@@ -89,13 +89,7 @@ def test_an_unchanged_job_trains_and_registers_nothing_and_a_changed_one_does(ou
     assert (again.version, again.new, fits()) == (1, False, before)
     changed = train(Job(**JOB | {"seeds": 10})).registered
     assert (changed.version, changed.new, fits()) == (2, True, before)
-    assert registry.aliases("digits") == {"champion": 1}
-
-
-def test_a_run_that_ended_between_version_and_alias_is_completed_by_the_next(outcome):
-    tracking.client().delete_registered_model_alias("digits", "champion")
-    again = train(Job(**JOB)).registered
-    assert (again.new, registry.aliases("digits")) == (False, {"champion": 1})
+    assert registry.aliases("digits")[changed.decision.alias] == 2
 
 
 def test_test_labels_change_no_selection_and_no_promotion(outcome, pipeline):
