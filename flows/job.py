@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -12,11 +12,19 @@ if TYPE_CHECKING:
     from gcn.recipes import Recipe
 
 
+def _offer_recipes(schema: dict[str, Any]) -> None:
+    from gcn.recipes import RECIPES
+
+    schema["items"]["enum"] = list(RECIPES)
+
+
 class Job(Source):
     """A graph, the recipes to train on it, and the name to register the best under."""
 
     model: list[str] = Field(
-        default=[], description="Recipes to train and choose between. By default gcn, gmnn and the baselines."
+        default=[],
+        description="Recipes to train and choose between. By default gcn, gmnn and the baselines.",
+        json_schema_extra=_offer_recipes,
     )
     seeds: int = Field(default=5, ge=1, le=1000, description="How many times each recipe is trained.")
     set: dict[str, bool | int | float | str | None] = Field(

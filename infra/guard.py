@@ -17,6 +17,9 @@ from . import child
 
 def main(command: list[str]) -> None:
     pipe, over = child.reserve_output(), threading.Event()
+    signal.signal(
+        signal.SIGINT, signal.SIG_DFL
+    )  # A shell's background job ignores it, and so would the program.
     program = psutil.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
 
     def wait_for_parent() -> None:

@@ -43,8 +43,8 @@ def flow_run(run_id: object) -> str:
     return prefect(f"runs/flow-run/{run_id}")
 
 
-def mlflow_run(run: tracking.Run) -> str:
-    return mlflow(f"experiments/{run.experiment_id}/runs/{run.id}")
+def mlflow_run(run: tracking.Run, page: str = "") -> str:
+    return mlflow(f"experiments/{run.experiment_id}/runs/{run.id}{page}")
 
 
 def model_version(name: str, version: int) -> str:
@@ -53,7 +53,7 @@ def model_version(name: str, version: int) -> str:
 
 def mlflow(page: str) -> str:
     server = tracking.shown_uri() if tracking.uri().startswith("http") else local("mlflow")
-    return f"{(os.environ.get('GCNFLOW_MLFLOW_UI_URL') or server).rstrip('/')}/#/{page}"
+    return f"{(os.environ.get('GCNFLOW_MLFLOW_UI_URL') or server).rstrip('/')}/#/{page}?workflowType=machine_learning"
 
 
 def _ports_file() -> Path:

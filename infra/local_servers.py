@@ -74,7 +74,6 @@ def _prefect(port: int) -> Child:
     home = workspace.folder("prefect")
     os.environ["PREFECT_HOME"] = str(home)
     settings = {"PREFECT_UI_API_URL": "/api", "PREFECT_UI_STATIC_DIRECTORY": str(home / "ui")}
-    settings["PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT"] = "false"
     return Child("infra.prefect_server", str(port), environment=orchestration.SERVER_SETTINGS | settings)
 
 
@@ -84,6 +83,7 @@ def _mlflow(port: int) -> Child:
         "MLFLOW_BACKEND_STORE_URI": tracking.uri(),
         "MLFLOW_ARTIFACTS_DESTINATION": str(workspace.folder("mlflow/artifacts")),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
     }
     command = f"-P -m mlflow server --host 127.0.0.1 --port {port} --workers 1".split()
     return child.guarded("mlflow_server", [sys.executable, *command], environment)

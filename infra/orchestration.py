@@ -21,6 +21,7 @@ SERVER_SETTINGS = {
     # No flow of ours uses a block, and registering them is a third of the server's start.
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
     "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     # By default any page open in the user's browser may call the API.
     "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "http://127.0.0.1",
     # Leases kept in memory are lost at a restart, and the slots that they held are then never freed.

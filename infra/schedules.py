@@ -1,6 +1,8 @@
 """Prefect deployments: a flow, its job and its schedule, on a work pool."""
 
+import re
 from contextlib import suppress
+from copy import deepcopy
 from importlib.metadata import version
 from typing import Any
 from uuid import UUID
@@ -45,7 +47,7 @@ def deploy(
             entrypoint=f"{flow.fn.__module__}.{flow.fn.__name__}",
             pull_steps=[],
             parameters={"job": job},
-            parameter_openapi_schema=flow.parameters.model_dump_for_openapi(),
+            parameter_openapi_schema=_form(flow.parameters.model_dump_for_openapi(), job),
             enforce_parameter_schema=True,
             schedules=[DeploymentScheduleCreate(schedule=schedule)] if schedule else [],
             work_pool_name=pool,
@@ -53,3 +55,22 @@ def deploy(
             concurrency_limit=1,
             concurrency_options=ConcurrencyOptions(collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW),
         )
+
+
+def _form(schema: dict[str, Any], job: dict[str, Any]) -> dict[str, Any]:
+    """The parameters' schema as a form worth filling in: the job's own fields first, and plain inputs.
+
+    For `str | None` the UI shows a switch between two types. Prefect lets any optional field be null anyway.
+    """
+    schema = deepcopy(schema)
+    for model in schema["definitions"].values():
+        fields = model["properties"]
+        for position, name in enumerate(sorted(fields, key=lambda name: name not in job)):
+            field = fields[name]
+            field["position"] = position
+            field["description"] = re.sub(r"--(?=\w)", "", field["description"])
+            kinds = [kind for kind in field.get("anyOf", ()) if kind["type"] != "null"]
+            if len(kinds) == 1 and kinds[0]["type"] != "boolean":  # A toggle has no third state.
+                del field["anyOf"], field["default"]
+                field |= kinds[0]
+    return schema

@@ -173,9 +173,10 @@ def _experiment_id(name: str) -> str:
     if client().get_experiment_by_name(name) is None:
         # With no server to keep artifacts, MLflow would put them in the working folder.
         served = uri().startswith(("http", "databricks"))
+        kind = {"mlflow.experimentKind": "custom_model_development"}  # The UI's default is for chat models.
         with unless_it_exists():
             client().create_experiment(
-                name, None if served else workspace.folder("mlflow/artifacts").as_uri()
+                name, None if served else workspace.folder("mlflow/artifacts").as_uri(), kind
             )
     experiment = client().get_experiment_by_name(name)
     assert experiment

@@ -62,7 +62,14 @@ async def serve(scheduler: str, processes: list[Process], host: str | None) -> N
     """Until a signal arrives. A process that dies is started again."""
     import dask
     from distributed import Nanny
+    from distributed.comm import get_address_host
+    from distributed.utils import get_ip
 
+    try:
+        # Left to itself a worker listens on every interface, and runs the code of whoever connects.
+        host = host or get_ip(get_address_host(scheduler))
+    except (OSError, ValueError):
+        raise InputError(f"{scheduler!r} is not a scheduler's address, such as tcp://HOST:8786.") from None
     async with AsyncExitStack() as stack:
         nannies = []
         for process in processes:
@@ -83,8 +90,7 @@ async def serve(scheduler: str, processes: list[Process], host: str | None) -> N
                     # Dask counts mapped files as memory, and near its limit pauses a worker for good.
                     memory_limit=0,
                 )
-            # Dask lets the parent's variables override these, and the CPU workers' empty one is not set.
-            nanny.pre_spawn_env |= process.environment
+            nanny.pre_spawn_env |= process.environment  # Dask has let this process's variables override them.
             try:
                 nannies.append(await stack.enter_async_context(nanny))
             except (OSError, RuntimeError) as error:

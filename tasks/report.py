@@ -46,8 +46,10 @@ def report(
     )
     sections = [opening, *contents.sections(results, found, snapshot.manifest()["report"])]
     tracking.client().log_text(run.id, document.html(sections), FILE)
-    note = f"{document.literal(verdict(registered))} [Report]({in_mlflow}/artifacts/{FILE}) · "
-    tracking.client().set_tag(run.id, "mlflow.note.content", f"{note}[Run in Prefect]({in_prefect})")
+    note = f"[Report]({links.mlflow_run(run, f'/artifacts/{FILE}')}) · [Run in Prefect]({in_prefect})"
+    tracking.client().set_tag(
+        run.id, "mlflow.note.content", f"{document.literal(verdict(registered))} {note}"
+    )
     key = re.sub(r"[^a-z0-9]+", "-", f"report-{registered.name}".lower()).strip("-")
     create_link_artifact(in_mlflow, "Run in MLflow", description="Parameters, scores and the model")
     return links.artifact(create_markdown_artifact(document.markdown(sections), key))
@@ -56,5 +58,6 @@ def report(
 def verdict(registered: Registered) -> str:
     decision = registered.decision
     action = "Registered" if registered.new else "Data, job and code are unchanged since"
-    promotion = "Promoted to champion" if decision.promoted else "Not promoted"
+    otherwise = "Kept as challenger" if registered.new and decision.alias else "Not promoted"
+    promotion = "Promoted to champion" if decision.promoted else otherwise
     return f"{action} {registered.uri} ({registered.result.recipe}). {promotion}: {decision.reason}."

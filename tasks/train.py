@@ -21,15 +21,20 @@ def train_recipes(
 ) -> dict[str, list[str]]:
     """For each recipe, where its groups of seeds lie. The first failure stops the other groups."""
     groups = [(recipe, group) for recipe in recipes for group in _groups(snapshot, recipe, seeds)]
-    located: dict[str, list[str]] = {recipe.name: [] for recipe in recipes}
-    missing = []
-    for recipe, group in groups:
-        located[recipe.name].append(fits.location(snapshot.digest, recipe, group))
-        if not archives.exists(located[recipe.name][-1]):
-            missing.append((recipe, group))
-    if not missing:
+    uris = [fits.location(snapshot.digest, recipe, group) for recipe, group in groups]
+    if missing := {at: each for at, each in enumerate(groups) if not archives.exists(uris[at])}:
+        # The tasks' own results, by which Prefect draws the links to the next tasks.
+        for at, uri in zip(missing, _train_groups(snapshot, list(missing.values()), device), strict=True):
+            uris[at] = uri
+    else:
         console.note("Nothing to train: every seed was trained before, on the same data and code.")
-        return located
+    return {
+        recipe.name: [uri for uri, (its, _) in zip(uris, groups, strict=True) if its is recipe]
+        for recipe in recipes
+    }
+
+
+def _train_groups(snapshot: Snapshot, missing: list[tuple[Recipe, list[int]]], device: str) -> list[str]:
     done, names = [0.0] * len(missing), dict.fromkeys(recipe.name for recipe, _ in missing)
     with console.progress(f"Training {', '.join(names)}") as show, cluster.abandoning_on_error():
 
@@ -43,7 +48,7 @@ def train_recipes(
         ]
         for future in as_completed(futures):
             future.result()
-    return located
+    return [future.result() for future in futures]
 
 
 def _groups(snapshot: Snapshot, recipe: Recipe, seeds: int) -> list[list[int]]:
@@ -60,8 +65,8 @@ def _title(recipe: Recipe, seeds: list[int]) -> str:
 @step(name="train", task_run_name=lambda parameters: _title(parameters["recipe"], parameters["seeds"]))
 def train(
     snapshot: Snapshot, recipe: Recipe, seeds: list[int], device: str, progress: Callable[[float], None]
-) -> None:
-    """Put a group of seeds in the store, going on from its checkpoint if an earlier attempt left one."""
+) -> str:
+    """Where the trained group lies. It goes on from its checkpoint if an earlier attempt left one."""
     uri = fits.location(snapshot.digest, recipe, seeds)
     if archives.exists(fits.checkpoints(uri)):
         orchestration.log("Resuming from a checkpoint.")
@@ -82,3 +87,4 @@ def train(
         f"Trained on the worker {worker}." if worker else "Another run has trained it meanwhile."
     )
     progress(1)
+    return uri

@@ -9,6 +9,7 @@ from gcn.recipes import BASELINES
 from .diagnosis import Diagnosis, Learning
 from .plot import COLOURS, GREY, INK, Plot, shortened, span, ticks
 
+_WIDE = 640  # Both UIs show the report in a column of about this width.
 _CLASSES_IN_MATRIX = 20
 _STEP_COLOURS = {"M-step": "#fde9d3", "E-step": "#dcefe9"}
 
@@ -19,8 +20,8 @@ def standings(found: Diagnosis, metric: str) -> Plot:
     x = span(
         [*(end for pair in intervals for end in pair), *(s for _, each in ranked for s in each.seeds)], 1
     )
-    size, title = (932, 100 + 34 * len(ranked)), f"{metric[0].upper()}{metric[1:]} on {found.part} nodes"
-    plot = Plot(title, x, (-0.6, len(ranked) - 0.4), size, (140, 56, 60, 44))
+    size, title = (_WIDE, 100 + 34 * len(ranked)), f"{metric[0].upper()}{metric[1:]} on {found.part} nodes"
+    plot = Plot(title, x, (-0.6, len(ranked) - 0.4), size, (128, 56, 52, 44))
     plot.axes(ticks(*x, 100), {row: name for row, (name, _) in enumerate(ranked)}, f"{metric}, %")
     plot.legend({"selected": COLOURS[1], "other recipes": COLOURS[0], "baselines": GREY})
     for row, ((name, each), interval) in enumerate(zip(ranked, intervals, strict=True)):
@@ -61,7 +62,7 @@ def confusion(found: Diagnosis) -> Plot:
     for true, row in enumerate(found.confusion):
         for said, nodes in enumerate(row):
             cells[places.get(true, len(kept)), places.get(said, len(kept))] += nodes
-    room, side = round(7 * max(map(len, names))), 460 if count <= 10 else 720
+    room, side = round(7 * max(map(len, names))), 460 if count <= 10 else _WIDE
     margins = (room + 24, 40, 16, round(0.7 * room) + 44)
     plot = Plot("Confusion: rows are the true classes", (0, count), (count, 0), (side, side - 60), margins)
     plot.axes({}, {place + 0.5: name for place, name in enumerate(names)}, "predicted class", grid=False)
@@ -93,7 +94,9 @@ def calibration(found: Diagnosis) -> Plot:
 
 def by_degree(found: Diagnosis) -> Plot:
     y = span((value for *_, scores in found.by_degree for value in scores.values()), 1.005)
-    plot = Plot("Accuracy by degree, %", (-0.5, len(found.by_degree) - 0.5), y, (932, 300), (48, 40, 190, 58))
+    plot = Plot(
+        "Accuracy by degree, %", (-0.5, len(found.by_degree) - 0.5), y, (_WIDE, 270), (48, 40, 150, 58)
+    )
     names = {place: name for place, (name, *_) in enumerate(found.by_degree)}
     plot.axes({float(place): name for place, name in names.items()}, ticks(*y, 100), "neighbours (nodes)")
     for place, (_, nodes, _) in enumerate(found.by_degree):
@@ -110,12 +113,12 @@ def by_degree(found: Diagnosis) -> Plot:
 def representation(found: Diagnosis) -> Plot:
     xs, ys, labels = zip(*found.picture, strict=True)
     kept = _largest(Counter(label for label in labels if label >= 0), len(COLOURS))
-    plot = Plot(f"t-SNE of {len(labels):,} nodes", span(xs), span(ys), (932, 520), (120, 36, 300, 12))
+    plot = Plot(f"t-SNE of {len(labels):,} nodes", span(xs), span(ys), (_WIDE, 420), (16, 36, 220, 12))
     plot.dots([(x, y) for x, y, label in found.picture if label not in kept], GREY, 2.5, opacity=0.6)
     legend = {}
     for each, colour in zip(kept, COLOURS, strict=False):
         plot.dots([(x, y) for x, y, label in found.picture if label == each], colour, 3, opacity=0.85)
-        legend[shortened(found.classes[each], 36)] = colour
+        legend[shortened(found.classes[each], 26)] = colour
     plot.legend(legend | ({"others or no label": GREY} if set(labels) - set(kept) else {}), beside=True)
     return plot
 

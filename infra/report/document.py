@@ -10,18 +10,19 @@ from .plot import Plot
 
 _STYLE = """
 body { margin: 0 auto; padding: 16px 24px 48px; max-width: 940px; background: #f5f7fa; color: #1f2933;
-       font: 15px/1.5 system-ui, sans-serif; overflow-wrap: anywhere }
+       font: 15px/1.5 system-ui, sans-serif; overflow-wrap: break-word }
 h2 { margin: 32px 0 8px; font-size: 19px } a { color: #0067a3 }
-img { max-width: 100%; vertical-align: top; margin: 4px 4px 4px 0 }
+figure { display: flex; flex-wrap: wrap; align-items: start; gap: 8px; margin: 8px 0 }
+img { flex: auto; max-width: 100% }
 table { border-collapse: collapse; background: #fff; width: 100%; font-variant-numeric: tabular-nums }
-th, td { padding: 5px 12px; text-align: right; border-bottom: 1px solid #e6e9ed }
+td { white-space: nowrap } th, td { padding: 5px 10px; text-align: right; border-bottom: 1px solid #e6e9ed }
 th:first-child, td:first-child { text-align: left }
 """
 
 
 @dataclass(frozen=True)
 class Section:
-    """The first row of `table` is its header. `links` and `pictures` are keyed by their descriptions."""
+    """The first row of `table` is its header. Each link and picture comes after its description."""
 
     title: str
     text: Sequence[str] = ()
@@ -44,9 +45,8 @@ def html(sections: Sequence[Section]) -> str:
             parts += ["<ul>", *_tags("li", section.points), "</ul>"]
         links = (f'<a href="{escape(url)}" target="_blank">{escape(name)}</a>' for name, url in section.links)
         parts.append(" · ".join(links))
-        parts.append(
-            "".join(f'<img alt="{escape(alt)}" src="{_inline(plot)}">' for alt, plot in section.pictures)
-        )
+        pictures = (f'<img alt="{escape(alt)}" src="{_inline(plot)}">' for alt, plot in section.pictures)
+        parts += ["<figure>", *pictures, "</figure>"]
         if section.table:
             rows = ("".join(_tags("td" if at else "th", row)) for at, row in enumerate(section.table))
             parts += ["<table>", *(f"<tr>{row}</tr>" for row in rows), "</table>"]
