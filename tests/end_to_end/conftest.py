@@ -3,8 +3,10 @@ import os
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -48,6 +50,25 @@ class Terminal:
         output, errors = process.communicate(timeout=300)
         assert (process.returncode, output, len(errors.splitlines())) == (2, "", 1), errors
         return errors
+
+    def wait_until(self, condition, patience=300):
+        """The condition's first true value."""
+        deadline = time.monotonic() + patience
+        while not (value := condition()):
+            assert time.monotonic() < deadline
+            time.sleep(0.5)
+        return value
+
+    def write_tables(self, nodes=300):
+        """Three classes that both the features and the edges give away. More nodes extend the same graph."""
+        random, classes = Random(0), ["<b>x</b>", "=1+1", "a|*b*"]
+        node_rows, edge_rows = ["id,topic,x,y"], ["source,target"]
+        for node in range(nodes):
+            x, y = (random.gauss(node % 3 == axis, 0.7) for axis in (0, 1))
+            node_rows.append(f"n{node},{classes[node % 3]},{x:.3f},{y:.3f}")
+            edge_rows += [f"n{node},n{random.randrange(node % 3, node + 1, 3)}" for _ in range(2)]
+        (self.folder / "nodes.csv").write_text("\n".join(node_rows))
+        (self.folder / "edges.csv").write_text("\n".join(edge_rows))
 
     def rows(self, database, query):
         with closing(sqlite3.connect(self.home / database / f"{database}.db", timeout=60)) as connection:

@@ -1,0 +1,1 @@
+"""Deployment files, and `topology`, which starts the same services as plain processes."""
