@@ -89,5 +89,6 @@ def _verdict(registered: "Registered", tracking_uri: str) -> str:
     return (
         f"{action} {registered.uri} ({result.recipe}, {seeds}{score}).\n"
         f"{promotion}: {decision.reason}.\n"
-        f"To load it, set MLFLOW_TRACKING_URI={tracking_uri}"
+        + ("It is tied to this graph, and cannot score new nodes.\n" if result.hops is None else "")
+        + f"To load it, set MLFLOW_TRACKING_URI={tracking_uri}"
     )
