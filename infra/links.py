@@ -53,7 +53,8 @@ def model_version(name: str, version: int) -> str:
 
 def mlflow(page: str) -> str:
     server = tracking.shown_uri() if tracking.uri().startswith("http") else local("mlflow")
-    return f"{(os.environ.get('GCNFLOW_MLFLOW_UI_URL') or server).rstrip('/')}/#/{page}?workflowType=machine_learning"
+    root = (os.environ.get("GCNFLOW_MLFLOW_UI_URL") or server).rstrip("/")
+    return f"{root}/#/{page}?workflowType=machine_learning"
 
 
 def _ports_file() -> Path:

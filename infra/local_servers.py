@@ -5,7 +5,7 @@ import socket
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from gcn.errors import InputError
 
@@ -21,17 +21,11 @@ def user_interfaces(ports: Mapping[str, int | None]) -> Iterator[list[Child]]:
     Commands started meanwhile still embed their own Prefect server, on the same database. So they show in
     the UI, and stopping it breaks none of them.
     """
-    from filelock import FileLock, Timeout
-
     orchestration.bypass_proxy()
     with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(workspace.folder("prefect") / "ui.lock", timeout=0))
-        except Timeout:
-            raise InputError(
-                f"`gcnflow ui` or `gcnflow serve` is running in this workspace, at {links.local('prefect')}."
-            ) from None
         needed = {"prefect": orchestration.is_embedded(), "mlflow": not tracking.uri().startswith("http")}
+        if any(needed.values()):
+            stack.enter_context(_only_one())
         chosen = {ui: _port(ui, ports[ui]) for ui in needed if needed[ui]}
         links.remember(chosen)
         servers = {}
@@ -68,6 +62,19 @@ def watch(servers: Sequence[Child], seconds: float) -> None:
             if server.process.poll() is not None:
                 raise Fault(f"A server has stopped. The cause is in {server.log}.")
         time.sleep(0.5)
+
+
+def _only_one() -> AbstractContextManager[object]:
+    """Two schedulers on one database would not know of each other's runs."""
+    from filelock import FileLock, Timeout
+
+    try:
+        return FileLock(workspace.folder("prefect") / "ui.lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"`gcnflow ui` or `gcnflow serve` is running in this workspace, at {links.local('prefect')}. "
+            "Use that, or stop it first."
+        ) from None
 
 
 def _prefect(port: int) -> Child:

@@ -63,7 +63,9 @@ def _registered() -> set[str]:
 
 def _is_another_registrys(digest: str) -> bool:
     """Trained on, yet unknown here: another MLflow shares the store, and may have a version of it."""
-    return next(tracking.search(f"tags.`{registry.GRAPH_DIGEST}` = '{digest}'"), None) is None
+    return (
+        next(tracking.search(f"tags.`{registry.GRAPH_DIGEST}` = '{digest}'", deleted_too=True), None) is None
+    )
 
 
 def _claimed() -> set[str]:
@@ -75,9 +77,9 @@ def _entries(folder: str, depth: int) -> list[Entry]:
     filesystem, root = files.locate(folder)
     found = defaultdict(list)
     for path, details in filesystem.find(root, detail=True).items():
-        changed = details.get("mtime") or details.get("LastModified") or filesystem.modified(path)
-        seconds = changed if isinstance(changed, int | float) else changed.timestamp()
-        if len(parts := path.removeprefix(f"{root}/").split("/")) >= depth:
+        if details["type"] == "file" and len(parts := path.removeprefix(f"{root}/").split("/")) >= depth:
+            changed = details.get("mtime") or details.get("LastModified") or filesystem.modified(path)
+            seconds = changed if isinstance(changed, int | float) else changed.timestamp()
             found["/".join([folder, *parts[:depth]])].append((details["size"], seconds))
     return [Entry(uri, sum(s for s, _ in each), max(t for _, t in each)) for uri, each in found.items()]
 

@@ -11,9 +11,9 @@ from prefect.client.schemas.filters import (
     TaskRunFilterState,
     TaskRunFilterStateType,
 )
-from prefect.client.schemas.objects import TERMINAL_STATES, StateType
+from prefect.client.schemas.objects import TERMINAL_STATES, State, StateType
 from prefect.exceptions import ObjectNotFound
-from prefect.states import Crashed
+from prefect.states import Cancelled, Crashed
 
 from . import running, tracking
 
@@ -35,8 +35,9 @@ def close(flow_run: UUID) -> bool:
             state = client.read_flow_run(flow_run).state
         except ObjectNotFound:
             return False
-        if not (state and (state.is_final() or state.is_scheduled())):  # Scheduled means about to be retried.
-            client.set_flow_run_state(flow_run, Crashed(message=_MESSAGE), force=True)
+        if state and not state.is_final() and not state.is_scheduled():  # Scheduled: about to be retried.
+            ended: State[None] = Cancelled() if state.is_cancelling() else Crashed(message=_MESSAGE)
+            client.set_flow_run_state(flow_run, ended, force=True)
         while task_runs := client.read_task_runs(
             flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=[flow_run])),
             task_run_filter=TaskRunFilter(state=TaskRunFilterState(type=unfinished)),

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from gcn.errors import InputError
 
 from . import console, workspace
+from .faults import Fault
 from .results import Result
 
 if TYPE_CHECKING:
@@ -97,10 +98,13 @@ def _wait_for_server(address: str) -> None:
         )
 
 
-def search(condition: str) -> "Iterator[mlflow.entities.Run]":
+def search(condition: str, deleted_too: bool = False) -> "Iterator[mlflow.entities.Run]":
     """The runs that meet the condition, in any experiment."""
-    experiments = [each.experiment_id for each in pages(client().search_experiments)]
-    return pages(partial(client().search_runs, experiments, condition))
+    from mlflow.entities import ViewType
+
+    view = ViewType.ALL if deleted_too else ViewType.ACTIVE_ONLY
+    experiments = [each.experiment_id for each in pages(partial(client().search_experiments, view))]
+    return pages(partial(client().search_runs, experiments, condition, view))
 
 
 def pages(listing: "Callable[..., PagedList[T]]") -> Iterator[T]:
@@ -141,13 +145,26 @@ class Run:
         client().log_batch(self.id, metrics=[Metric(name, value, now, step) for name, step, value in points])
 
 
+@contextmanager
 def run(
     experiment: str, name: str, parameters: Mapping[str, object], tags: Mapping[str, str]
-) -> AbstractContextManager[Run]:
+) -> Iterator[Run]:
     """A new run. However the block ends, the run ends in the matching final state."""
+    from mlflow.exceptions import MlflowException
     from prefect.runtime import flow_run
 
-    return _run(_experiment_id(experiment), name, parameters, {**tags, FLOW_RUN: str(flow_run.id)})
+    try:
+        with _run(
+            _experiment_id(experiment), name, parameters, {**tags, FLOW_RUN: str(flow_run.id)}
+        ) as opened:
+            yield opened
+    except MlflowException as error:
+        if "Max retries exceeded" not in error.message:
+            raise
+        raise Fault(
+            f"The MLflow server at {shown_uri()} has stopped answering. "
+            "Once it is back, run again: the finished steps are kept."
+        ) from error
 
 
 @contextmanager

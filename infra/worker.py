@@ -62,7 +62,7 @@ async def serve(scheduler: str, processes: list[Process], host: str | None) -> N
     """Until a signal arrives. A process that dies is started again."""
     import dask
     from distributed import Nanny
-    from distributed.comm import get_address_host
+    from distributed.comm.addressing import get_address_host
     from distributed.utils import get_ip
 
     try:

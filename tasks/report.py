@@ -56,8 +56,9 @@ def report(
 
 
 def verdict(registered: Registered) -> str:
-    decision = registered.decision
-    action = "Registered" if registered.new else "Data, job and code are unchanged since"
-    otherwise = "Kept as challenger" if registered.new and decision.alias else "Not promoted"
+    decision, version = registered.decision, f"{registered.uri} ({registered.result.recipe})"
+    if not registered.new:
+        return f"Data, job and code are unchanged since {version}: {decision.reason}."
+    otherwise = "Kept as challenger" if decision.alias else "Not promoted"
     promotion = "Promoted to champion" if decision.promoted else otherwise
-    return f"{action} {registered.uri} ({registered.result.recipe}). {promotion}: {decision.reason}."
+    return f"Registered {version}. {promotion}: {decision.reason}."

@@ -78,10 +78,12 @@ services:
       <<: *s3
       MLFLOW_BACKEND_STORE_URI: postgresql+psycopg://gcnflow:${POSTGRES_PASSWORD:?}@postgres/mlflow
       MLFLOW_ARTIFACTS_DESTINATION: s3://gcnflow/mlflow
+      MLFLOW_AUTH_CONFIG_PATH: /mlflow_users
       MLFLOW_AUTH_ADMIN_PASSWORD: ${MLFLOW_PASSWORD:?set it in .env}
       MLFLOW_FLASK_SERVER_SECRET_KEY: ${MLFLOW_SECRET_KEY:?set it in .env}
       MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,127.0.0.1:5000,localhost:5000
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
+    configs: [mlflow_users]
     ports: ["127.0.0.1:5000:5000"]
     volumes: [mlflow:/home/gcnflow]  # MLflow keeps its users in its working folder.
 
@@ -122,6 +124,7 @@ services:
     volumes: [workspace:/home/gcnflow, "${GCNFLOW_JOBS:-./jobs}:/jobs:ro"]
 
 configs:
+  mlflow_users: {file: ./mlflow_users.ini}
   databases:
     content: |
       create database prefect;

@@ -102,8 +102,9 @@ class Topology:
             case "s3":
                 options = (
                     "server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.port.iceberg=0 "
-                    "-master.telemetry=false -master.volumeSizeLimitMB=256 -volume.max=100 -volume.minFreeSpace=0 "
-                    "-filer.localSocket=filer.sock -s3.localSocket=s3.sock -volume.preStopSeconds=0"
+                    "-master.telemetry=false -master.volumeSizeLimitMB=256 -volume.max=100 "
+                    "-volume.minFreeSpace=0 -volume.preStopSeconds=0 "
+                    "-filer.localSocket=filer.sock -s3.localSocket=s3.sock"
                 )
                 ports = [f"-{each}={self.ports[each]}" for each in _WEED_PORTS]
                 return [_program("weed", "Install SeaweedFS."), *options.split(), *ports], dict(self._s3)
@@ -120,6 +121,7 @@ class Topology:
                 return [*python, *options.split()], self._s3 | {
                     "MLFLOW_BACKEND_STORE_URI": f"postgresql+psycopg://{database}",
                     "MLFLOW_ARTIFACTS_DESTINATION": "s3://gcnflow/mlflow",
+                    "MLFLOW_AUTH_CONFIG_PATH": str(Path(__file__).with_name("mlflow_users.ini")),
                     "MLFLOW_AUTH_ADMIN_PASSWORD": self.secrets["mlflow"],
                     "MLFLOW_FLASK_SERVER_SECRET_KEY": secrets.token_hex(16),
                     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
@@ -149,7 +151,7 @@ class Topology:
         address = (
             f"postgresql://gcnflow:{self.secrets['postgres']}@127.0.0.1:{self.ports['postgres']}/postgres"
         )
-        _until("postgres", lambda: psycopg.connect(address).close() or True)
+        _until("postgres", lambda: psycopg.connect(address).execute("select 1"))
         with psycopg.connect(address, autocommit=True) as connection:
             connection.execute("create database prefect")
             connection.execute("create database mlflow")

@@ -67,7 +67,7 @@ def confusion(found: Diagnosis) -> Plot:
     plot = Plot("Confusion: rows are the true classes", (0, count), (count, 0), (side, side - 60), margins)
     plot.axes({}, {place + 0.5: name for place, name in enumerate(names)}, "predicted class", grid=False)
     for place, name in enumerate(names):
-        x, y = plot.at(place + 0.5, 0)[0] + 3, plot.bottom + 13
+        x, y = plot.at(place + 0.5, 0)[0] + 3, plot.bottom + 13.0
         plot.text((x, y), name, "end", transform=f"rotate({-40 * (room > 21)} {x:.0f} {y})")
     for (true, said), nodes in cells.items():
         share = nodes / max(1, sum(cells[true, each] for each in range(count)))
