@@ -1,11 +1,16 @@
 """Measuring in a process that has done nothing else."""
 
 import multiprocessing
+import os
 import resource
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 
 def apart(function: Callable[..., Any], *args: Any, copies: int = 1) -> list[Any]:
@@ -19,3 +24,17 @@ def peak_memory() -> float:
     if status.exists():
         return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
+
+
+@contextmanager
+def undisturbed() -> Iterator[None]:
+    """Say so if other programs used the machine meanwhile, which can slow either side many times over."""
+
+    def others() -> float:
+        machine = psutil.cpu_times()
+        return machine.user + machine.system - sum(os.times()[:4])
+
+    started, before = time.monotonic(), others()
+    yield
+    if (cores := (others() - before) / (time.monotonic() - started)) > 0.1:
+        print(f"Disturbed: other programs used {cores:.1f} cores. Discard the rows above.", flush=True)

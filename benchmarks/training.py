@@ -27,7 +27,7 @@ from gcn.recipes import Network, adapted
 from gcn.traits import traits
 
 from .graphs import generated, published
-from .processes import apart, peak_memory
+from .processes import apart, peak_memory, undisturbed
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,8 @@ def main() -> None:
     for suite in options.suites:
         for case in SUITES[suite]:
             if options.only in f"{case.name} {case.recipe}":
-                compare(case, options.threads, options.compile)
+                with undisturbed():
+                    compare(case, options.threads, options.compile)
 
 
 if __name__ == "__main__":

@@ -55,14 +55,14 @@ def families(graph: Traits) -> dict[str, Family]:
     wide = Family(
         recipes.Network(
             name="auto", hidden=128, skip="linear", norm="layer", head=True, input_dropout=0.2, lr=0.005,
-            weight_decay=5e-5, epochs=500, patience=100,
+            weight_decay=5e-5, epochs=300, patience=50,
         ),
         _DESCENT | _DROPOUT | {"hidden": sizes, "layers": Whole(1, 4), "diffusion": Whole(0, 4)},
     )  # fmt: skip
     deep = Family(
         recipes.Network(
-            name="auto", layers=3 if graph.large else 10, hidden=32, stem=True, head=True, skip="linear",
-            norm="batch", dropout=0.2, weight_decay=1e-5, epochs=1500, patience=200,
+            name="auto", layers=3 if graph.large else 14, hidden=32, stem=True, head=True, skip="linear",
+            norm="batch", dropout=0.2, lr=0.015, weight_decay=1e-5, epochs=1500, patience=300,
         ),
         _DESCENT | {
             "dropout": _rate(0.5),
