@@ -68,10 +68,21 @@ def _gcn_for(graph: "Traits") -> dict[str, Any]:
     return settings | _LARGE if graph.large else settings
 
 
+# On a large graph, noisy views of every node over many hops cost too much: there q is a plain GCN.
+_GMNN_LARGE = {
+    "filter": "renormalised",
+    "diffusion": 0,
+    "consistency": 0.0,
+    "input_dropout": 0.0,
+    "node_dropout": 0.0,
+    "dropout": 0.2,
+    "weight_decay": 5e-5,
+    "patience": 20,
+}
 # q is GRAND's network: a perceptron whose logits are diffused, and pulled to agree across noisy views.
 _GMNN = GMNN(
     name="gmnn",
-    adaptive=("consistency", "diffusion", "patience"),
+    adaptive=tuple(_GMNN_LARGE),
     filter="none",
     hidden=32,
     bias=False,
@@ -89,7 +100,6 @@ _GMNN = GMNN(
     patience=100,
     keep_pretrained=True,
 )
-_GMNN_LARGE = {"consistency": 0.0, "diffusion": 2, "patience": 20}  # for the cost alone
 
 RECIPES: dict[str, Recipe] = {
     recipe.name: recipe
