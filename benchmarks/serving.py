@@ -24,8 +24,15 @@ import infra  # noqa: F401  (turns MLflow's telemetry off)
 from .processes import apart
 
 # The same network on both sides: two GCN layers, one seed. Its weights do not change the time.
-PLAIN = {"hidden": 64, "epochs": 2, "patience": None, "input_dropout": 0.0, "scaling": "auto", "bias": True}
-LARGE = {
+PLAIN: dict[str, Any] = {
+    "hidden": 64,
+    "epochs": 2,
+    "patience": None,
+    "input_dropout": 0.0,
+    "scaling": "auto",
+    "bias": True,
+}
+LARGE: dict[str, Any] = {
     "nodes": 2_000_000,
     "edges": 10_000_000,
     "features": 64,
@@ -37,20 +44,24 @@ NEW_NODES = 200
 
 
 def build(name: str, folder: Path) -> None:
-    """Save the plain GCN and the default one as models, new nodes for them, and the peer's time."""
-    import torch
+    """Save the plain GCN and others as models, with new nodes for them and the graph for the peer."""
     from mlflow.models import Model
 
     from gcn import serving
     from infra.model import packaging
 
-    from . import graphs, peer
+    from . import graphs
 
-    graph = graphs.published(name) if name == "cora" else graphs.generated(**LARGE)  # type: ignore[arg-type]
-    plain = gcn.fit(graph, "gcn-paper", 1, "cpu", **PLAIN)  # type: ignore[arg-type]
+    graph = graphs.published(name) if name == "cora" else graphs.generated(**LARGE)
+    plain = gcn.fit(graph, "gcn-paper", 1, "cpu", **PLAIN)
     named = replace(graph, ids=pc.utf8_replace_slice(graph.ids, 0, 0, "node "))
-    default = gcn.fit(graph, "gcn", 1, "cpu", epochs=2)
-    for kind, own, fitted in ("plain", graph, plain), ("text", named, plain), ("default", graph, default):
+    models = {
+        "plain": (graph, plain),
+        "text": (named, plain),
+        "default": (graph, gcn.fit(graph, "gcn", 1, "cpu", epochs=1)),
+        "diffusing": (graph, gcn.fit(graph, plain.recipe, 1, "cpu", epochs=1, diffusion=4)),
+    }
+    for kind, (own, fitted) in models.items():
         with tempfile.TemporaryDirectory() as scratch:
             serving.write(Path(scratch, "model"), own, fitted)
             packaging.save(Path(scratch, "model"), folder / kind, Model(), "")
@@ -63,13 +74,22 @@ def build(name: str, folder: Path) -> None:
         "neighbors": np.split(rows.indices, rows.indptr[1:-1]),
     }
     pd.DataFrame(new).to_parquet(folder / "new.parquet")
-    forward = []
-    for tuning in peer.Tuning("csr", "dense"), peer.Tuning("csr", "csr"):
-        if tuning.features == "dense" or not isinstance(features, np.ndarray):
-            rival = peer.Peer(graph, plain.recipe, tuning)  # type: ignore[arg-type]
-            with torch.no_grad():
-                forward.append(min(timed(lambda _, r=rival: r.q.eval()(r.x, *r.edges), range(3))))
-    (folder / "peer.txt").write_text(str(min(forward)))
+    gcn.save(graph, folder, "graph")
+
+
+def full_forward(folder: Path) -> float:
+    """PyG's seconds, in its fastest layout. Its normalisation is cached, though a new node changes it."""
+    import torch
+
+    from . import peer
+
+    graph, seconds = gcn.load(next(folder.glob("graphs/graph/*"))), []
+    recipe: Any = gcn.recipe("gcn-paper", **PLAIN)
+    for features in ["dense"] if isinstance(graph.features, np.ndarray) else ["dense", "csr"]:
+        rival = peer.Peer(graph, recipe, peer.Tuning("csr", features))
+        with torch.no_grad():
+            seconds += timed(lambda each: each.q.eval()(each.x, *each.edges), [rival] * 4)
+    return min(seconds)
 
 
 def timed(call: Callable[..., Any], arguments: Sequence[Any]) -> list[float]:
@@ -122,13 +142,13 @@ def lookups(path: Path, kind: str) -> list[str]:
     joins = [lambda ids: ids.join(indexed, on="id"), lambda ids: ids.merge(answers, how="left", on="id")]
     bulk, *theirs = in_turn([model.predict, *joins], [many], 3)
     return [
-        f"one {kind} id: {ours:.0f} µs; an empty pyfunc that takes a column id {usual:.0f} µs ({ours / usual:.2f}×), "
-        f"one with this model's signature {same:.0f} µs ({ours / same:.2f}×)",
+        f"one {kind} id: {ours:.0f} µs; an empty pyfunc that takes a column id {usual:.0f} µs "
+        f"({ours / usual:.2f}×), one with this model's signature {same:.0f} µs ({ours / same:.2f}×)",
         f"a million {kind} ids: {bulk:.3f} s; pandas {min(theirs):.3f} s ({bulk / min(theirs):.2f}×)",
     ]
 
 
-def measure(folder: Path) -> list[str]:
+def measure(folder: Path, forward: float) -> list[str]:
     import mlflow.pyfunc
     import scipy.sparse  # noqa: F401  (so that the load's memory is the model's own)
 
@@ -138,29 +158,26 @@ def measure(folder: Path) -> list[str]:
     loading, memory = time.perf_counter() - started, psutil.Process().memory_info().rss - before
     size = sum(file.stat().st_size for file in (folder / "plain").rglob("*"))
     lines = [
-        f"load and first answer: {loading:.2f} s, {memory / 1e6:.0f} MB more memory, of {size / 1e6:.0f} MB on disk"
+        f"load and answer: {loading:.2f} s, {memory / 1e6:.0f} MB in memory, {size / 1e6:.0f} MB on disk",
+        *lookups(folder / "plain", "integer"),
+        *lookups(folder / "text", "text"),
     ]
 
-    lines += lookups(folder / "plain", "integer") + lookups(folder / "text", "text")
-
-    new, forward = pd.read_parquet(folder / "new.parquet"), float((folder / "peer.txt").read_text())
+    new = pd.read_parquet(folder / "new.parquet")
     requests = [new[at : at + 1] for at in range(len(new))]
-    first = timed(model.predict, requests[:1])[0]
-    lines.append(
-        f"first new node, with torch's import: {first:.1f} s; PyG's full forward pass: {1e3 * forward:.1f} ms"
-    )
-    for kind in "plain", "default":
+    lines.append(f"first new node, with torch's import: {timed(model.predict, requests[:1])[0]:.1f} s")
+    lines.append(f"PyG's full forward pass of the plain GCN: {1e3 * forward:.1f} ms")
+    for kind in "plain", "default", "diffusing":
         model = mlflow.pyfunc.load_model(str(folder / kind))
         model.predict(requests[0])
-        seconds = np.array(timed(model.predict, requests))
+        seconds = np.array(timed(model.predict, requests[:5] if kind == "diffusing" else requests))
         figures = {"median": np.median(seconds), "mean": seconds.mean(), "slowest": seconds.max()}
         shown = [
-            f"{name} {1e3 * value:.1f} ms" + f" ({forward / value:.1f}×)" * (kind == "plain")
+            f"{name} {1e3 * value:.1f} ms" + f" ({forward / value:.1f}× as fast)" * (kind == "plain")
             for name, value in figures.items()
         ]
-        lines.append(
-            f"one new node, {kind} GCN of {model.unwrap_python_model().model.folder.hops} hops: {', '.join(shown)}"
-        )
+        hops = model.unwrap_python_model().model.folder.hops
+        lines.append(f"one new node, {kind} GCN of {hops} hops: {', '.join(shown)}")
     return lines
 
 
@@ -172,9 +189,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.graphs:
             folder = (arguments.keep or Path(scratch)) / name
-            if not (folder / "peer.txt").exists():
+            if not (folder / "graphs").exists():
                 apart(build, name, folder)
-            print(name, *apart(measure, folder)[0], sep="\n  ", flush=True)
+            print(name, *apart(measure, folder, *apart(full_forward, folder))[0], sep="\n  ", flush=True)
 
 
 if __name__ == "__main__":

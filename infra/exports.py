@@ -35,12 +35,13 @@ def export(
     if champion:
         with _opened(champion[1]) as folder:
             winner, decision = contest(new, snapshot, champion[0], serving.Folder(folder))
+    manifest = snapshot.manifest()
     facts = {
         "graph": snapshot.name,
         "graph_digest": snapshot.digest,
         "label": snapshot.label,
         "weighted": snapshot.weighted,
-        "options": snapshot.manifest()["options"],
+        "options": manifest["options"] | {"id": manifest.get("columns", {}).get("id")},
     }
     with archives.writing(uri) as folder:
         serving.write(folder / "model", winner.graph, winner.fitted, winner.encoders, facts, winner.trained)

@@ -148,7 +148,7 @@ def publish(
         logged.artifact_location,
         run.id,
         {**run.tags, **tags, IDENTITY: identity},
-        description=card[:_DESCRIPTION_LENGTH],
+        description="".join(card[:_DESCRIPTION_LENGTH].rpartition("\n")[:2]),  # whole lines only
         model_id=logged.model_id,
     )
     # MLflow's client repeats a request whose answer was lost, which makes a second version.

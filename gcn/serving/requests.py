@@ -33,14 +33,19 @@ def as_frame(request: Any) -> pd.DataFrame:
     if isinstance(request, pd.DataFrame):
         return request
     if isinstance(request, Mapping):
-        request = {
-            name: cell.tolist() if isinstance(cell, np.ndarray) else cell for name, cell in request.items()
-        }
+        request = _plain(request)
         request = request if isinstance(request.get("id"), list) else [request]
+    elif isinstance(request, list):
+        request = [_plain(row) if isinstance(row, Mapping) else row for row in request]
     try:
         return pd.DataFrame(request)
     except (ValueError, TypeError) as error:
         raise InputError(f"The request must be a table with a column named 'id': {error}.") from None
+
+
+def _plain(cells: Mapping[str, Any]) -> dict[str, Any]:
+    """MLflow's server wraps every value of `inputs` in an array, even a single one."""
+    return {name: cell.tolist() if isinstance(cell, np.ndarray) else cell for name, cell in cells.items()}
 
 
 def ids_of(request: pd.DataFrame) -> pa.ChunkedArray:

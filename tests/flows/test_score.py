@@ -18,7 +18,7 @@ from gcn.serving import Folder
 from infra import registry, workspace
 
 CLASSES = ["-1", "<b>x</b>", "=1+1"]
-OPTIONS = {"label": "kind", "id": "key", "source": "from", "target": "to", "weight": "strength"}
+OPTIONS = {"label": "kind", "source": "from", "target": "to", "weight": "strength"}
 KNOWN = 300
 
 
@@ -29,8 +29,8 @@ def files(pipeline, tmp_path_factory):
     kind, ids = np.arange(total) % 3, np.array(["007", "7", "@home", *(f"n{at}" for at in range(3, total))])
     nodes = pd.DataFrame(
         {
-            "size": kind + rng.normal(0, 0.5, total) + 9 * (np.arange(total) >= KNOWN),
             "key": ids,
+            "size": kind + rng.normal(0, 0.5, total) + 9 * (np.arange(total) >= KNOWN),
             "colour": np.where(np.arange(total) < KNOWN, rng.choice(["red", "blue"], total), "new"),
             "kind": np.array(CLASSES)[kind],
         }
@@ -43,7 +43,7 @@ def files(pipeline, tmp_path_factory):
     edges.loc[len(edges)] = ["n297", "n100", 5]  # a new edge between known nodes
     for name, own, links in (
         ("old", nodes[:KNOWN], edges[: 2 * KNOWN]),
-        ("new", nodes[KNOWN:].drop(columns="kind"), edges[2 * KNOWN :]),
+        ("new", nodes[KNOWN:][["size", "colour", "key"]], edges[2 * KNOWN :]),
         ("all", nodes, edges),
     ):
         own.to_csv(folder / f"{name}-nodes.csv", index=False)

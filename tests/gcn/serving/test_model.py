@@ -125,6 +125,7 @@ def test_every_form_of_a_request_gives_the_same_answer(ready, graphs):
         frame.assign(id=[3, *frame.id[1:]], note="ignored"),
         pa.Table.from_pandas(frame).to_pandas(),
         frame.to_dict("list"),
+        [{name: np.array(cell) for name, cell in row.items()} for row in rows],
         as_text,
         mixed,
     ):
