@@ -123,7 +123,12 @@ def _read(edges: Path) -> list[Any]:
 def _write(out: Path, row: Any, col: Any, value: Any) -> None:
     """With the encodings that the store uses, which are faster than Arrow's defaults."""
     table = pa.table({"row": row, "col": col, "value": value})
-    options = {"use_dictionary": False, "compression": "none", "write_statistics": ["row"]}
+    options = {
+        "use_dictionary": False,
+        "compression": "none",
+        "write_statistics": ["row"],
+        "max_rows_per_page": 1 << 17,
+    }
     pq.write_table(
         table, out / "adjacency.parquet", column_encoding={"row": "DELTA_BINARY_PACKED"}, **options
     )
@@ -204,7 +209,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("case", choices=["integers", "text", "scale"])
     parser.add_argument("--edges", type=int, default=20_000_000)
-    parser.add_argument("--repeats", type=int, default=2, help="The best of this many runs counts.")
+    parser.add_argument("--repeats", type=int, default=3, help="The best of this many runs counts.")
     parser.add_argument("--folder", type=Path, help="Where to keep the generated input for further runs.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

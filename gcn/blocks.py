@@ -98,9 +98,11 @@ def sort_edges(
 
 def merge_runs(runs: Sequence[Run], first: int, last: int, weighted: bool) -> Block:
     """Rows first to last − 1 of A, from runs that may hold other rows too."""
-    row_keys = np.arange(first, last + 1, dtype=np.int64) << ROW_SHIFT
-    loops = row_keys[:-1] | np.arange(first, last, dtype=np.int64) << 1 | 1
-    spans = [(run, slice(*np.searchsorted(run.keys, row_keys[[0, -1]]))) for run in runs]
+    rows = np.arange(first, last, dtype=np.int64)
+    loops = rows << ROW_SHIFT | rows << 1 | 1
+    spans = [
+        (run, slice(*np.searchsorted(run.keys, [first << ROW_SHIFT, last << ROW_SHIFT]))) for run in runs
+    ]
     keys = np.concatenate([loops, *(run.keys[span] for run, span in spans)])
     weight: NDArray[Any]
     if weighted:
@@ -109,15 +111,15 @@ def merge_runs(runs: Sequence[Run], first: int, last: int, weighted: bool) -> Bl
         assert sums is not None
         starts = np.flatnonzero(_starts(keys >> 1))
         keys, weight = keys[starts], np.maximum.reduceat(sums, starts).astype(np.float32)
-        indptr, cols = np.searchsorted(keys, row_keys), keys.astype(np.uint32)
+        indptr, cols = _row_offsets(keys), keys.astype(np.uint32)
     else:
         keys.sort()
         # Repeats are rare, so they are dropped from the narrow columns and counted out of the offsets.
-        indptr, cols = np.searchsorted(keys, row_keys), keys.astype(np.uint32)
+        indptr, cols = _row_offsets(keys), keys.astype(np.uint32)
         keys |= 1
-        starts = _starts(keys)
-        indptr -= np.searchsorted(np.flatnonzero(~starts), indptr)
-        cols = cols[starts]
+        new = _starts(keys)
+        indptr -= np.searchsorted(np.flatnonzero(~new), indptr)
+        cols = cols[new]
         weight = (cols.astype(np.uint8) & 1) == 0
     cols >>= 1
     return Block(first, indptr, cols.view(np.int32), weight)
@@ -126,16 +128,22 @@ def merge_runs(runs: Sequence[Run], first: int, last: int, weighted: bool) -> Bl
 def _sum_repeats(keys: NDArray[np.int64], weight: NDArray[np.float64] | None) -> Run:
     if weight is None:
         keys.sort()
-        starts = _starts(keys)
+        new = _starts(keys)
         # merge_runs drops repeats anyway, so a few are not worth a copy.
-        return Run(keys if 8 * np.count_nonzero(starts) > 7 * len(keys) else keys[starts], None)
+        return Run(keys if 8 * np.count_nonzero(new) > 7 * len(keys) else keys[new], None)
     order = np.argsort(keys)
     keys = keys[order]
     starts = np.flatnonzero(_starts(keys))
     return Run(keys[starts], np.add.reduceat(weight[order], starts))
 
 
-def _starts(keys: NDArray[np.int64]) -> NDArray[np.bool_]:
+def _row_offsets(keys: NDArray[np.int64]) -> NDArray[np.intp]:
+    """CSR offsets for keys in which no row is empty."""
+    rows = keys.view(np.int32)[int(np.little_endian) :: 2]
+    return np.append(np.flatnonzero(_starts(rows)), len(keys))
+
+
+def _starts(keys: NDArray[Any]) -> NDArray[np.bool_]:
     """Where each stretch of equal keys begins."""
     starts = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=starts[1:])

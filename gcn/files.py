@@ -70,7 +70,7 @@ def writing(uri: str) -> Iterator[Any]:
 
 
 def remove(uri: str) -> None:
-    """Removes a folder, if it is there."""
+    """Removes a file or a folder, if it is there."""
     filesystem, path = locate(uri)
     with suppress(OSError):
         filesystem.rm(path, recursive=True)

@@ -66,7 +66,7 @@ class Encoders:
             with naming(encoder.column):
                 features = encoder.encode(encoder.typed(cells.plain(table[encoder.column])))
             (sparse if encoder.sparse else dense).append(features)
-        matrix = np.hstack(dense)
+        matrix = np.hstack(dense) if len(dense) > 2 else dense[-1]
         if sparse:
             matrix = hstack([as_matrix(matrix, sparse=True), *sparse], format="csr")
         return as_matrix(matrix, self.sparse)

@@ -126,7 +126,8 @@ class Vector(Encoder):
 
     def typed(self, array: pa.Array) -> pa.Array:
         array = _lists(array)
-        items = Number(self.column).typed(cells.plain(array.flatten()))
+        items = cells.plain(array.flatten())
+        items = Number(self.column).typed(items) if cells.is_text(items) else items
         return cells.with_items(array, items.cast(pa.float32(), safe=False))
 
     def encode(self, array: pa.Array) -> Matrix:
@@ -140,8 +141,11 @@ class Vector(Encoder):
         lengths = pc.list_value_length(array).fill_null(0).to_numpy()
         if len(wrong := lengths[(lengths != self.length) & (lengths != 0)]):
             raise InputError(f"a list has {wrong[0]} numbers, where {self.length} are expected")
+        filled: NDArray[np.float32] = array.flatten().to_numpy(zero_copy_only=False).reshape(-1, self.length)
+        if len(filled) == len(array):
+            return filled
         values = np.full((len(array), self.length), np.nan, np.float32)
-        values[lengths > 0] = array.flatten().to_numpy(zero_copy_only=False).reshape(-1, self.length)
+        values[lengths > 0] = filled
         return values
 
 
@@ -241,7 +245,10 @@ def days(array: pa.Array) -> Any:
 
 
 def _scaled(values: NDArray[Any], mean: Any, scale: Any) -> Any:
-    return np.where(np.isfinite(values), np.clip((values - mean) / scale, -_FARTHEST, _FARTHEST), 0)
+    scaled = values - mean
+    scaled /= scale
+    scaled[~np.isfinite(values)] = 0
+    return scaled.clip(-_FARTHEST, _FARTHEST, out=scaled)
 
 
 def _lists(array: pa.Array) -> pa.Array:

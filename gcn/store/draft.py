@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import shutil
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -83,21 +82,27 @@ def draft(store: str | os.PathLike[str]) -> Iterator[Draft]:
 
 @contextmanager
 def _local_folder(drafts: str, scratch: str) -> Iterator[None]:
-    from filelock import FileLock, Timeout
+    from filelock import FileLock
 
     Path(drafts).mkdir(parents=True, exist_ok=True)
     with ExitStack() as held:
         # The folder appears only once its lock is held, so an unlocked folder has lost its writer.
         held.callback(Path(f"{scratch}.lock").unlink, missing_ok=True)
         held.enter_context(FileLock(f"{scratch}.lock"))
-        held.callback(shutil.rmtree, scratch, ignore_errors=True)
-        Path(scratch).mkdir()
         for other in Path(drafts).iterdir():
-            if other.is_dir() and other != Path(scratch):
-                with suppress(Timeout, OSError), FileLock(f"{other}.lock", timeout=0):
-                    shutil.rmtree(other, ignore_errors=True)
+            if other.suffix != ".lock":
+                with suppress(OSError), FileLock(f"{other}.lock", timeout=0):
+                    remove(str(other))
                     Path(f"{other}.lock").unlink()
-        yield
+        Path(scratch).mkdir()
+        try:
+            yield
+        except BaseException:
+            remove(scratch)
+            with suppress(OSError):  # A file in its place keeps tasks that still run from making it anew.
+                Path(scratch).touch()
+            raise
+        remove(scratch)
 
 
 @contextmanager

@@ -60,7 +60,8 @@ def write_features(folder: str, number: int, first: int, features: Matrix) -> Pa
 
 
 def write_raw(folder: str, number: int, columns: pa.Table) -> Part:
-    return _save(folder, RAW, number, columns, write_statistics=False)
+    text = [field.name for field in columns.schema if field.type == pa.string()]
+    return _save(folder, RAW, number, columns, write_statistics=False, use_dictionary=text)
 
 
 def _required(**columns: Any) -> pa.Table:
@@ -87,6 +88,7 @@ def _write(
         write_statistics=[ordered],
         compression={name: "snappy" if name in compressed else "none" for name in table.column_names},
         use_dictionary=list(repeating),
+        max_rows_per_page=1 << 17,
     )
 
 

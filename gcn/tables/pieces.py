@@ -1,6 +1,7 @@
 """A table as bounded pieces that any worker can read on its own."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
@@ -101,21 +102,29 @@ def _cut(
         return direct
 
     pieces: list[Piece] = []
-    held: list[pa.Table] = []
-    rows, held_bytes, comments, most_rows = 0, 0, 0, max(1, size // 2)
+    # One piece is written while the next is parsed.
+    with ThreadPoolExecutor(1) as writer:
+        written = writer.submit(str)
+        for tables, comments in _grouped(_batches(layout, own), columns, file, size):
+            start, end = tables[0][_NUMBERS][0].as_py() - 1, tables[-1][_NUMBERS][-1].as_py()
+            rows, uri = sum(map(len, tables)), f"{folder}/{len(pieces)}"
+            data = [table.select(columns) for table in tables]
+            gaps = end - start > rows
+            pieces.append(
+                Piece(file, uri, rows, sum(table.nbytes for table in data), comments, start, gaps=gaps)
+            )
+            written.result()
+            written = writer.submit(scratch.write_tables, uri, tables if gaps else data)
+        written.result()
+    return pieces
 
-    def finish_piece() -> None:
-        nonlocal rows, held_bytes, comments
-        start, end = held[0][_NUMBERS][0].as_py() - 1, held[-1][_NUMBERS][-1].as_py()
-        gaps = end - start > rows
-        uri = scratch.write_tables(
-            f"{folder}/{len(pieces)}", held if gaps else [t.select(columns) for t in held]
-        )
-        pieces.append(Piece(file, uri, rows, held_bytes - 8 * rows, comments, start, gaps=gaps))
-        held.clear()
-        rows = held_bytes = comments = 0
 
-    for batch in _batches(layout, own):
+def _grouped(
+    batches: Iterator[Batch], columns: list[str], file: File, size: int
+) -> Iterator[tuple[list[pa.Table], int]]:
+    """Each piece's tables, with their row numbers, and the comment lines among them."""
+    held, rows, held_bytes, comments, most_rows = [], 0, 0, 0, max(1, size // 2)
+    for batch in batches:
         table = pa.table([*batch.columns, batch.numbers], [*columns, _NUMBERS])
         _check_cells(table, file, batch.numbers)
         comments += batch.comments
@@ -123,10 +132,10 @@ def _cut(
             held.append(table.slice(start, most_rows))
             rows, held_bytes = rows + len(held[-1]), held_bytes + held[-1].nbytes
             if rows >= most_rows or held_bytes >= 16 * size:
-                finish_piece()
-    if rows:
-        finish_piece()
-    return pieces
+                yield held, comments
+                held, rows, held_bytes, comments = [], 0, 0, 0
+    if held:
+        yield held, comments
 
 
 def _row_groups(layout: Layout, columns: list[str], size: int) -> list[Piece]:

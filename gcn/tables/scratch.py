@@ -66,7 +66,6 @@ def shared(load: Callable[..., T], *arguments: Any) -> T:
 def forget() -> None:
     """Frees what `shared` holds in this process."""
     _remembered.cache_clear()
-    pa.default_memory_pool().release_unused()
 
 
 @lru_cache(maxsize=4)

@@ -1,4 +1,5 @@
 import gzip
+import json
 import subprocess
 import sys
 import zipfile
@@ -81,3 +82,15 @@ def test_the_geom_gcn_layout(name, stem, tmp_path):
         np.savez(folder / f"{stem}_split_0.6_0.2_{split}.npz", **dict(masks))
     graph = datasets.load(name, tmp_path / "cache", tmp_path)
     assert (graph.adjacency.nnz, graph.split.tolist(), graph.labels.tolist()) == (5, [1, 2, 3], [0, 1, 1])
+
+
+def test_the_wiki_cs_layout(tmp_path):
+    masks = {
+        f"{part}_masks": [[node == at for node in range(3)]] * 2 for at, part in enumerate(["train", "val"])
+    }
+    content = {"features": [[0.5]] * 3, "labels": [0, 1, 1], "links": [[1], [], [1]], **masks}
+    content |= {"stopping_masks": [[False] * 3] * 2, "test_mask": [False, False, True]}
+    (tmp_path / "wiki-cs").mkdir()
+    (tmp_path / "wiki-cs" / "data.json").write_text(json.dumps(content))
+    graph = datasets.load("wiki-cs", tmp_path / "cache", tmp_path)
+    assert (graph.adjacency.nnz, graph.split.tolist()) == (7, [1, 2, 3])

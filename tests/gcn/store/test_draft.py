@@ -76,7 +76,7 @@ def test_two_runs_that_build_the_same_snapshot_both_succeed(edges, tmp_path):
 def test_running_out_of_room_is_a_clear_error(edges, tmp_path):
     output = subprocess.check_output([sys.executable, "-B", "-c", FULL, edges, tmp_path / "store"], text=True)
     assert "no room left" in output
-    assert [path.name for path in (tmp_path / "store").rglob("*")] == ["drafts"]
+    assert [path.stat().st_size for path in (tmp_path / "store").glob("*/*")] == [0]
 
 
 def test_a_table_that_changes_during_the_build_is_not_stored(edges, tmp_path):
