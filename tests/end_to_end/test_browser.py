@@ -1,0 +1,113 @@
+"""One machine, as its user sees it in a browser. Set SCREENSHOTS to a folder to keep the pages."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+pytestmark = pytest.mark.slow
+
+OFFLINE = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        page = browser.new_page(viewport={"width": 1400, "height": 1400})
+        page.set_default_timeout(60_000)
+        yield page
+
+
+def keep(page, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"))
+
+
+def addresses(process):
+    """Prefect's and MLflow's, once both answer."""
+    lines = []
+    while not lines or "Ctrl-C" not in lines[-1]:
+        lines.append(process.stderr.readline())
+        assert lines[-1], lines
+    return re.findall(r"http://[\d.:]+", "".join(lines))
+
+
+def stop(terminal, process):
+    family = psutil.Process(process.pid).children(recursive=True)
+    assert {c.laddr.ip for each in family for c in each.net_connections() if c.status == "LISTEN"} == {
+        "127.0.0.1"
+    }
+    process.terminate()
+    terminal.finish(process)
+    assert all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.wait_procs(family, timeout=10)[1])
+
+
+def expect_report(view):
+    pictures = view.locator("img[src^='data:image/svg']")
+    expect(view.get_by_text("Learning curves")).to_be_visible()
+    assert pictures.count() == 9
+    assert all(
+        pictures.evaluate_all("images => Promise.all(images.map(i => i.decode().then(() => i.naturalWidth)))")
+    )
+    expect(view.get_by_text(re.compile("Training nodes by class")).first).to_contain_text("'<b>x</b>'")
+    expect(view.get_by_text(re.compile("Training nodes by class")).first).to_contain_text("'a|*b*'")
+
+
+def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, page):
+    terminal.write_tables()
+    (terminal.folder / "job.yaml").write_text(
+        "{edges: edges.csv, nodes: nodes.csv, label: topic, name: topics, "
+        "model: gmnn, seeds: 2, set: {epochs: 30}}"
+    )
+    ui = terminal.start("ui")
+    prefect, mlflow = addresses(ui)
+    assert "is running in this workspace" in terminal.refusal("ui")
+    assert httpx.get(f"{prefect}/api/health", headers={"Host": "rebound.example"}).status_code == 400
+    report = terminal.json("run", "job.yaml")["report"]
+
+    page.goto(report)
+    expect_report(page)
+    keep(page, "report in Prefect")
+    links = {each.inner_text(): each.get_attribute("href") for each in page.locator("p > a").all()}
+    page.goto(links["Run in Prefect"])
+    expect(page.get_by_text("check workers").first).to_be_visible()
+    expect(page.locator("canvas").first).to_be_visible()
+    keep(page, "run")
+    assert links["Run in MLflow"].startswith(mlflow)
+    page.goto(links["Run in MLflow"])
+    expect(page.get_by_role("link", name="Run in Prefect")).to_have_attribute("href", links["Run in Prefect"])
+    keep(page, "run in MLflow")
+    page.goto(page.get_by_role("link", name="Report", exact=True).get_attribute("href"))
+    expect_report(page.frame_locator("iframe").first)
+    keep(page, "report in MLflow")
+    page.goto(links["Version in the registry"])
+    expect(page.get_by_text("@ champion").first).to_be_visible()
+    keep(page, "registry")
+    stop(terminal, ui)
+
+    serve = terminal.start("serve")
+    form = terminal.json("deploy", "job.yaml", "--cron", "0 3 29 2 *")["url"].removeprefix(prefect)
+    page.goto(f"{addresses(serve)[0]}{form}/run")
+    expect(page.get_by_text("How many times each recipe is trained.")).to_be_visible()
+    page.locator("input[type=number]").first.fill("3")
+    keep(page, "form")
+    page.get_by_role("button", name="Submit").click()
+    query = "select state_name from flow_run where deployment_id is not null and end_time is not null"
+    assert terminal.wait_until(lambda: terminal.rows("prefect", query)) == [("Completed",)]
+    assert terminal.rows(
+        "mlflow", "select value from model_version_tags where key = 'gcnflow.seeds' order by version"
+    ) == [("2",), ("3",)]
+    stop(terminal, serve)
