@@ -45,7 +45,7 @@ def _compiled(arguments: str, variant: object = "") -> Callable[[Kernel], Kernel
 
 @cache
 def sparse_product(lanes: int, index_bytes: int, far: bool, paired: bool) -> Kernel:
-    """out = A x + scale · plus, in strips of `lanes` columns.
+    """out = A x + scale · plus, in strips of `lanes` columns; below 64, one strip must hold a row.
 
     Where x is `far`, outside the cache, rows are fetched ahead. Short rows spend their time on mispredicted
     ends, so they are taken in an `order` that puts those of equal length together. One narrow sum waits on
@@ -72,7 +72,7 @@ def sparse_product(lanes: int, index_bytes: int, far: bool, paired: bool) -> Ker
             for turn in range(low, high):
                 row = np.int64(order[np.uint64(turn)] if len(order) else turn)
                 begin, end = np.uint64(starts[np.uint64(row)]), np.uint64(starts[np.uint64(row + 1)])
-                for strip in range(0, width if width > lanes else 1, lanes):
+                for strip in range(0, width if lanes == 64 else 1, lanes):
                     count, total, twin_total = width - strip, zeros(lanes), zeros(lanes)
                     for entry in range(begin, end):
                         if far:
@@ -211,7 +211,7 @@ def cross_entropy(lanes: int) -> Kernel:
     @_compiled(f"{_STACK}, {_STACK}, f4[:,:,::1], {_STACK}", lanes)
     def entropy(logits: Any, targets: Any, parts: Any, slope: Any, low: int, high: int) -> None:
         width, share, lowest = logits.shape[2], np.float32(1 / logits.shape[1]), np.float32(-3e38)
-        strips = width if width > lanes else 1
+        strips = width if lanes == 16 else 1  # 8 lanes are only for rows that fit them
         for seed in range(len(logits)):
             own, wanted = logits[seed], targets[seed % len(targets)]
             for row in range(low, high):
@@ -224,8 +224,10 @@ def cross_entropy(lanes: int) -> Kernel:
                     raised = exp_below(load(own, (row, strip), width - strip, lanes), top)
                     total += dot(padded(raised, width - strip, 0), padded(zeros(lanes), 0, 1))
                 parts[0, seed, np.uint64(row)], parts[1, seed, np.uint64(row)] = total, top - expected
-                for strip in range(0, strips if slope.size else 0, lanes):
-                    if width > lanes:
+                if not slope.size:
+                    continue
+                for strip in range(0, strips, lanes):
+                    if lanes == 16:
                         raised = exp_below(load(own, (row, strip), width - strip, lanes), top)
                     pull = add_scaled(zeros(lanes), -share, load(wanted, (row, strip), width - strip, lanes))
                     store(slope, (seed, row, strip), width - strip, add_scaled(pull, share / total, raised))
