@@ -67,8 +67,8 @@ def markdown(sections: Sequence[Section]) -> str:
 
 
 def literal(text: str) -> str:
-    """Markdown that shows as this text."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
+    """Markdown that shows as this text. By entities, since MLflow's dialect has few backslash escapes."""
+    return re.sub(r"[\\`*_~\[\]<>&#|$]", lambda sign: f"&#{ord(sign[0])};", " ".join(text.split()))
 
 
 def _tags(tag: str, texts: Sequence[str]) -> list[str]:

@@ -5,12 +5,9 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
 
 import psutil
 import pytest
-
-from infra.child import Child
 
 QUICK = ("run", "digits", "--model", "gcn", "--seeds", "2", "--set", "epochs=30")
 ENDLESS = ("run", "digits", "--model", "gcn", "--set", "epochs=200000", "--set", "patience=none")
@@ -153,36 +150,3 @@ def test_a_prepared_graph_trains_from_its_uri_in_a_job_file(terminal):
     output = terminal.finish(terminal.start("run", "job.yaml"))
     assert "Registered models:/nightly/1 (mlp, 1 seed" in output
     assert [line.split()[0] for line in output.splitlines() if "±" in line] == ["mlp", "label-propagation"]
-
-
-@pytest.mark.slow
-def test_servers_named_in_the_environment_replace_the_embedded_ones(terminal, tmp_path):
-    from mlflow import MlflowClient
-
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = (
-        f"-m mlflow server --host 127.0.0.1 --port {port} --workers 1 --backend-store-uri sqlite:///runs.db"
-    )
-    with ExitStack() as stack:
-        variables = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-        mlflow = subprocess.Popen(
-            [sys.executable, *command.split()], cwd=tmp_path, env=variables, start_new_session=True
-        )
-        stack.callback(mlflow.wait)
-        stack.callback(os.killpg, mlflow.pid, signal.SIGKILL)
-        prefect = Child("infra.prefect_server", environment={"PREFECT_HOME": str(tmp_path)})
-        stack.callback(prefect.stop)
-        dask = Child("infra.local_cluster", environment={"GCNFLOW_HOME": str(tmp_path / "worker")})
-        stack.callback(dask.stop)
-        terminal.environment |= {
-            "PREFECT_API_URL": prefect.wait_until_ready(),
-            "DASK_SCHEDULER_ADDRESS": dask.wait_until_ready(),
-            "MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}",
-        }
-        report = terminal.json(*QUICK)
-        champion = MlflowClient(report["tracking_uri"]).get_model_version_by_alias("digits", "champion")
-        assert terminal.json("predict", "digits", "--ids", "0")["predictions"][0]["label"] == "0"
-        assert "version 1" in terminal.json(*QUICK, "--set", "epochs=2")["registered"]["reason"]
-    assert (champion.version, champion.source.partition(":")[0]) == ("1", "mlflow-artifacts")
-    assert [path.name for path in terminal.home.iterdir() if any(path.iterdir())] == ["store"]

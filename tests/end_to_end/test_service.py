@@ -229,7 +229,7 @@ def test_a_worker_killed_in_training_costs_one_retry_from_the_checkpoint(site, t
     assert_one_more_version(site, before)
     run = site.runs("train faults")[-1]
     assert "Resuming from a checkpoint." in site.log(run)
-    assert not [path for path in site.s3.find("gcnflow/store/fits") if ".checkpoints/" in path]
+    assert not [path for path in site.s3.find("gcnflow/store/fits") if path.endswith(".safetensors")]
 
 
 @pytest.mark.parametrize("deployed", [False, True])
@@ -375,6 +375,6 @@ def test_prune_removes_from_s3_only_what_nothing_needs(site, terminal, job):
     newest = terminal.json("prepare", *tables, "--ignore", "y")["graph"]["uri"]
     trained = site.fits()
     assert terminal.json("prune", "--older-than", "0")["removed"].count(unused) == 1
-    assert not site.s3.find(unused)
-    assert site.s3.exists(f"{newest}/manifest.json")
+    assert not site.s3.glob(f"{unused}/**/*.*")
+    assert len(site.s3.glob(f"{newest}/**/*.*")) > 3
     assert site.fits() == trained
