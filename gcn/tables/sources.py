@@ -3,6 +3,7 @@
 import bz2
 import lzma
 import os
+import re
 import shutil
 import uuid
 import zipfile
@@ -20,7 +21,7 @@ from ..download import download
 from ..errors import InputError
 from ..files import absolute, is_local, locate, reading, without_secrets
 
-_NOT_DATA = ("readme", "license", "licence")
+_NOT_DATA = re.compile(r"(?i)(readme|licen[sc]e)(\.md|\.txt)?")
 _TEXT_OR_PARQUET = "Save it as CSV or Parquet."
 
 
@@ -95,7 +96,7 @@ def find_files(table: Any, role: str, temporary: Path) -> list[File]:
     for path in paths:
         below = path.split("/")[fixed:]
         if not any(part.startswith((".", "_")) and "=" not in part for part in below) and not (
-            path.rpartition("/")[2].lower().startswith(_NOT_DATA)
+            _NOT_DATA.fullmatch(path.rpartition("/")[2])
         ):
             found = path if is_local(uri) else uri.rpartition(root)[0] + path
             pairs = [folder.partition("=") for folder in below[:-1]]

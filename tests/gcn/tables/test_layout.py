@@ -59,6 +59,7 @@ SAVED_AS = {
     "bzip2": lambda text: bz2.compress(text.encode()),
     "xz": lambda text: lzma.compress(text.encode()),
     "zstd": lambda text: pa.compress(text.encode(), "zstd", asbytes=True),
+    "lz4": lambda text: pa.compress(text.encode(), "lz4", asbytes=True),
     "zip": lambda text: zipped("table.csv", content=text),
 }
 
@@ -168,8 +169,9 @@ def test_folders_and_globs(tmp_path, build, refused):
         "edges/part-2.csv": "3,4\n",
         "edges/part-3.csv": "",
         "edges/_SUCCESS": "x",
+        "edges/README.md": "x",
         "nodes/type=x/a.csv": "id\n1\n2\n",
-        "nodes/type=y/a.csv": "id\n3\n4\n",
+        "nodes/type=y/licensees.csv": "id\n3\n4\n",
     }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
