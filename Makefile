@@ -1,24 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL = $(PYTHON) -m venv .venv && $(BIN)/pip install --constraint constraints.txt --editable
 
 .PHONY: run test test-slow lint
 
 run: .venv/installed
 	$(BIN)/gcnflow run digits
 
-test: .venv/installed
+test: .venv/developing
 	$(BIN)/pytest -m "not slow"
 
-test-slow: .venv/installed
+test-slow: .venv/developing
 	$(BIN)/pytest -m slow
 
-lint: .venv/installed
+lint: .venv/developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 .venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
+	$(INSTALL) .
 	touch $@
+
+.venv/developing: pyproject.toml constraints.txt
+	$(INSTALL) ".[dev]"
+	touch $@ .venv/installed

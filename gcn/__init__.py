@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .errors import InputError as InputError
     from .fitted import Fitted as Fitted
+    from .fitting import fit as fit
     from .graph import Graph as Graph
     from .graph import Split as Split
     from .recipes import RECIPES as RECIPES
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from .store import load as load
     from .store import save as save
     from .tables.building import prepare as prepare
-    from .fitting import fit as fit
 
 _HOMES = {
     "RECIPES": "recipes",
