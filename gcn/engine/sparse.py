@@ -12,7 +12,7 @@ from torch import Tensor
 
 def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
     """On the CPU the tensor shares the array's memory."""
-    return torch.from_numpy(np.require(array, requirements="CW")).to(device)
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device)
 
 
 def corner(matrix: csr_array, rows: int, columns: int) -> csr_array:
@@ -39,7 +39,7 @@ class Sparse:
         self.matrix, self.device, self.symmetric, self.ids = matrix, device, symmetric, ids
         self.shape: tuple[int, int] = matrix.shape
         self.pattern = tuple(
-            np.require(index, matrix.indptr.dtype, "CW") for index in (matrix.indptr, matrix.indices)
+            np.require(index, matrix.indptr.dtype, ["C", "W"]) for index in (matrix.indptr, matrix.indices)
         )
         self.starts, self.columns = (to_device(index, device) for index in self.pattern)
         self.values = to_device(matrix.data.astype(np.float32, copy=False), device)[None]

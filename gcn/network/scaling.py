@@ -24,7 +24,7 @@ def freeze_scaling(scaling: str, features: Features) -> dict[str, Tensor]:
         return {}
     stored = features.nnz if isinstance(features, csr_array) else features.size
     sample = features[:: max(1, stored // _SAMPLE)]
-    values = sample.data if issparse(sample) else sample
+    values = np.asarray(sample.data if issparse(sample) else sample)
     mostly_zero = np.count_nonzero(values) < 0.4 * sample.shape[0] * sample.shape[1]
     if scaling != "standard" and mostly_zero and sample.shape[1] >= 100 and values.min(initial=0) >= 0:
         return {}

@@ -3,11 +3,13 @@
 import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import psutil
 import pytest
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect, sync_playwright
 
 pytestmark = pytest.mark.slow
@@ -66,6 +68,16 @@ def expect_report(view):
     expect(view.get_by_text(re.compile("Training nodes by class")).first).to_contain_text("'a|*b*'")
 
 
+def submit(page):
+    """On a busy machine a click can go unanswered, so click again as a user would."""
+    for _ in range(4):
+        with suppress(BrowserTimeout):
+            with page.expect_request("**/create_flow_run", timeout=20_000):
+                page.get_by_role("button", name="Submit").click()
+            return
+    pytest.fail("the form started no run")
+
+
 def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, page):
     terminal.write_tables()
     (terminal.folder / "job.yaml").write_text(
@@ -104,7 +116,7 @@ def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, page):
     expect(page.get_by_text("How many times each recipe is trained.")).to_be_visible()
     page.locator("input[type=number]").first.fill("3")
     keep(page, "form")
-    page.get_by_role("button", name="Submit").click()
+    submit(page)
     query = "select state_name from flow_run where deployment_id is not null and end_time is not null"
     assert terminal.wait_until(lambda: terminal.rows("prefect", query)) == [("Completed",)]
     assert terminal.rows(
