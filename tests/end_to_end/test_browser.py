@@ -49,9 +49,9 @@ def addresses(process):
 
 def stop(terminal, process):
     family = psutil.Process(process.pid).children(recursive=True)
-    assert {c.laddr.ip for each in family for c in each.net_connections() if c.status == "LISTEN"} == {
-        "127.0.0.1"
-    }
+    pids = {each.pid for each in family}  # A finished run's process may leave at any moment.
+    sockets = [each for each in psutil.net_connections() if each.pid in pids and each.status == "LISTEN"]
+    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
     process.terminate()
     terminal.finish(process)
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.wait_procs(family, timeout=10)[1])
@@ -60,7 +60,7 @@ def stop(terminal, process):
 def expect_report(view):
     pictures = view.locator("img[src^='data:image/svg']")
     expect(view.get_by_text("Learning curves")).to_be_visible()
-    assert pictures.count() == 9
+    expect(pictures).to_have_count(9)
     assert all(
         pictures.evaluate_all("images => Promise.all(images.map(i => i.decode().then(() => i.naturalWidth)))")
     )
@@ -68,10 +68,12 @@ def expect_report(view):
     expect(view.get_by_text(re.compile("Training nodes by class")).first).to_contain_text("'a|*b*'")
 
 
-def submit(page):
+def submit(page, seeds):
     """On a busy machine a click can go unanswered, so click again as a user would."""
     for _ in range(4):
         with suppress(BrowserTimeout):
+            page.locator("input[type=number]").first.fill(seeds)
+            keep(page, "form")
             with page.expect_request("**/create_flow_run", timeout=20_000):
                 page.get_by_role("button", name="Submit").click()
             return
@@ -93,7 +95,8 @@ def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, page):
     page.goto(report)
     expect_report(page)
     keep(page, "report in Prefect")
-    links = {each.inner_text(): each.get_attribute("href") for each in page.locator("p > a").all()}
+    names = "Run in Prefect", "Run in MLflow", "Version in the registry"
+    links = {name: page.locator("p > a", has_text=name).get_attribute("href") for name in names}
     page.goto(links["Run in Prefect"])
     expect(page.get_by_text("check workers").first).to_be_visible()
     expect(page.locator("canvas").first).to_be_visible()
@@ -114,9 +117,7 @@ def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, page):
     form = terminal.json("deploy", "job.yaml", "--cron", "0 3 29 2 *")["url"].removeprefix(prefect)
     page.goto(f"{addresses(serve)[0]}{form}/run")
     expect(page.get_by_text("How many times each recipe is trained.")).to_be_visible()
-    page.locator("input[type=number]").first.fill("3")
-    keep(page, "form")
-    submit(page)
+    submit(page, seeds="3")
     query = "select state_name from flow_run where deployment_id is not null and end_time is not null"
     assert terminal.wait_until(lambda: terminal.rows("prefect", query)) == [("Completed",)]
     assert terminal.rows(
