@@ -1,7 +1,5 @@
 """Bringing features to a size that trains well. A node's result depends on no other node but by constants."""
 
-from typing import TypeAlias
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -9,12 +7,12 @@ from scipy.sparse import csr_array, issparse
 from torch import Tensor
 
 from ..engine import buffers
+from ..matrices import Matrix
 
-Features: TypeAlias = NDArray[np.float32] | csr_array
 _SAMPLE = 2**23  # entries from which the columns' statistics are taken
 
 
-def freeze_scaling(scaling: str, features: Features) -> dict[str, Tensor]:
+def freeze_scaling(scaling: str, features: Matrix) -> dict[str, Tensor]:
     """The constants that `scale` needs.
 
     Counts and word weights, which are mostly zero and never negative, get unit length from `auto`, and are
@@ -41,7 +39,7 @@ def freeze_scaling(scaling: str, features: Features) -> dict[str, Tensor]:
     return {"centre": torch.tensor(centre, dtype=torch.float32), "factor": torch.tensor(factor).float()}
 
 
-def scale(scaling: str, constants: dict[str, Tensor], features: Features) -> Features:
+def scale(scaling: str, constants: dict[str, Tensor], features: Matrix) -> Matrix:
     if scaling == "none":
         return features
     if "factor" in constants:
@@ -59,7 +57,7 @@ def scale(scaling: str, constants: dict[str, Tensor], features: Features) -> Fea
     return features / size[:, None]
 
 
-def _standardise(features: Features, centre: NDArray[np.float32], factor: NDArray[np.float32]) -> Features:
+def _standardise(features: Matrix, centre: NDArray[np.float32], factor: NDArray[np.float32]) -> Matrix:
     if isinstance(features, csr_array):
         if not centre.any():
             return _with_values(features, features.data * factor[features.indices])

@@ -14,13 +14,14 @@ from ..engine.field import Nodes
 from ..engine.hashing import Mask, Noise
 from ..engine.sparse import Sparse
 from ..graph import Graph
+from ..matrices import Matrix
 from .batch import Batch
 from .borrowed import BorrowedLayer
 from .filters import diffuse, filter_of
 from .inputs import Dropped, Input, Joined, Streamed
 from .layers import Layer
 from .layers import Weights as Weights
-from .scaling import Features, scale
+from .scaling import scale
 
 
 class Network:
@@ -127,7 +128,7 @@ class Network:
                 features = ops.dropout(batch.features, batch.ids, feature_mask)
         return features if signal is None else Joined(signal, features)
 
-    def features(self, graph: Graph, nodes: Nodes | None) -> Features:
+    def features(self, graph: Graph, nodes: Nodes | None) -> Matrix:
         """The scaled features of some nodes, or of all."""
         if "node_vectors" in self.constants:
             columns = (np.arange(graph.num_nodes) if nodes is None else nodes).astype(np.int32)
