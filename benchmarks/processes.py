@@ -3,10 +3,11 @@
 import multiprocessing
 import os
 import resource
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,27 @@ def peak_memory() -> float:
     if status.exists():
         return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
+
+
+@contextmanager
+def measured() -> Iterator[list[float]]:
+    """The block's seconds, and the peak GB of this process and its children together."""
+    figures, done, me = [0.0, 0.0], threading.Event(), psutil.Process()
+
+    def watch() -> None:
+        family, ticks = [me], 0
+        while not done.wait(0.02):
+            with suppress(psutil.NoSuchProcess):
+                family, ticks = family if ticks % 25 else [me, *me.children(recursive=True)], ticks + 1
+                figures[1] = max(figures[1], sum(process.memory_info().rss for process in family) / 1e9)
+
+    threading.Thread(target=watch, daemon=True).start()
+    started = time.perf_counter()
+    try:
+        yield figures
+    finally:
+        figures[0] = time.perf_counter() - started
+        done.set()
 
 
 @contextmanager

@@ -15,21 +15,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
 
-from .processes import apart
+from .processes import apart, measured
 
 Build = Callable[[Path, Path], object]
 ROWS_AT_ONCE = 1 << 20
@@ -132,27 +128,6 @@ def _write(out: Path, row: Any, col: Any, value: Any) -> None:
     pq.write_table(
         table, out / "adjacency.parquet", column_encoding={"row": "DELTA_BINARY_PACKED"}, **options
     )
-
-
-@contextmanager
-def measured() -> Iterator[list[float]]:
-    """The block's seconds, and the peak GB of this process and its children together."""
-    figures, done, me = [0.0, 0.0], threading.Event(), psutil.Process()
-
-    def watch() -> None:
-        family, ticks = [me], 0
-        while not done.wait(0.02):
-            with suppress(psutil.NoSuchProcess):
-                family, ticks = family if ticks % 25 else [me, *me.children(recursive=True)], ticks + 1
-                figures[1] = max(figures[1], sum(process.memory_info().rss for process in family) / 1e9)
-
-    threading.Thread(target=watch, daemon=True).start()
-    started = time.perf_counter()
-    try:
-        yield figures
-    finally:
-        figures[0] = time.perf_counter() - started
-        done.set()
 
 
 def _run(contender: Callable[[], Build], edges: Path) -> tuple[float, float, float]:
