@@ -70,7 +70,8 @@ class Sample:
         return _commonest_width(self.rows)[0]
 
 
-def sample(file: File, encoding: str) -> Sample:
+def sample(file: File, encoding: str, like: tuple[str, int] | None = None) -> Sample:
+    """`like` is the separator and the width of the table's first file."""
     with file.stream() as stream:
         start = stream.read(_SAMPLE_BYTES)
         text = codecs.getincrementaldecoder(encoding)().decode(start, final=len(start) < _SAMPLE_BYTES)
@@ -89,9 +90,21 @@ def sample(file: File, encoding: str) -> Sample:
     top = [row for mark in ",;\t|" for row in Dialect(mark).rows(lines[: first + 1], first)]
     widest = max((len(row.cells) for row in top), default=0)
     check_limit(widest, MAX_COLUMNS, f"columns in {file.name}", FEWER_COLUMNS)
-    dialect = _sniff(lines, first)
+    dialect = Dialect(like[0]) if like and _is_plain(lines, first, *like) else _sniff(lines, first)
     rows = [row for row in dialect.rows(lines, first) if not COMMENT.match(lines[row.start])]
     return Sample(dialect, lines, rows)
+
+
+def _is_plain(lines: list[str], first: int, delimiter: str, width: int) -> bool:
+    """Whether the separator cuts every row evenly with the usual quoting. Sniffing takes far longer."""
+    text, dialect = "".join(lines[first : first + _SAMPLE_ROWS]), Dialect(delimiter)
+    return (
+        width > 1
+        and not ("'" in text and re.search(r"(?m)(^|[,;\t|]) *'", text))
+        and not ('"' in text and ('\\"' in text or delimiter in (WHITESPACE, " ")))
+        and _commonest_width(dialect.rows(lines, first)) == (width, 1)
+        and ('"' not in text or closes_quotes(dialect, lines, first))
+    )
 
 
 def _sniff(lines: list[str], first: int) -> Dialect:

@@ -55,7 +55,8 @@ def read_layout(file: File, expected: Expected, first: Layout | None) -> Layout 
         if len(set(names)) < len(names):
             raise InputError(f"{file.name} has two columns of the same name.")
         return Layout(file, names)
-    sample = dialect.sample(file, expected.encoding)
+    like = (first.text.dialect.delimiter, first.text.width) if first and first.text else None
+    sample = dialect.sample(file, expected.encoding, like)
     rows = table_rows(sample, continuing(expected, first.names) if first else expected)
     if not rows:
         return None
@@ -73,12 +74,7 @@ def read_layout(file: File, expected: Expected, first: Layout | None) -> Layout 
     notes = [] if header else [f"{file.name} has no header, so its columns are numbered from 1."]
     if above := [line.strip() for line in sample.lines[: rows[0].start] if line.strip(",;\t\r\n ")]:
         notes.append(f"Skipped above the table in {file.name}: {listed(above, 3)}.")
-    written = [cell for row in rows[header:] for cell in row.cells if "." in cell or "," in cell]
-    decimal = cells.decimal_evidence(pa.array(written[:_DECIMAL_SAMPLE], pa.string()))
-    # Where commas separate cells, or no cell has one and semicolons do not hint at them, 1.234 is plain.
-    mark = sample.dialect.delimiter
-    if decimal is None and (mark == "," or (mark != ";" and not any("," in cell for cell in written))):
-        decimal = "."
+    decimal = first.decimal if first else _decimal_mark(rows[header:], sample.dialect.delimiter)
     multiline = any(row.end - row.start > 1 for row in rows) and dialect.closes_quotes(
         sample.dialect, sample.lines, rows[0].start
     )
@@ -88,6 +84,14 @@ def read_layout(file: File, expected: Expected, first: Layout | None) -> Layout 
     if header and len(rows) == 1:
         return None
     return Layout(file, names, text, header, decimal, tuple(notes))
+
+
+def _decimal_mark(rows: list[dialect.Row], delimiter: str) -> str | None:
+    written = [cell for row in rows for cell in row.cells if "." in cell or "," in cell]
+    decimal = cells.decimal_evidence(pa.array(written[:_DECIMAL_SAMPLE], pa.string()))
+    # Where commas separate cells, or no cell has one and semicolons do not hint at them, 1.234 is plain.
+    plain = delimiter == "," or (delimiter != ";" and not any("," in cell for cell in written))
+    return decimal or ("." if plain else None)
 
 
 def _repeats_header(rows: list[dialect.Row], first: Layout, expected: Expected, file: File) -> bool:

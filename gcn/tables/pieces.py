@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import accumulate, groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
@@ -25,17 +27,19 @@ from .text import Batch, read_batches
 from .workers import Steps
 
 _CELLS_AT_ONCE = 1 << 20
+_FILES_AT_ONCE = 256
 _NUMBERS = "\0row"
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Some rows of a file: an Arrow file in scratch space, or row groups of the Parquet file itself.
+    """Some rows of a table: an Arrow file in scratch space, or row groups of a Parquet file itself.
 
-    They follow the file's row `first`. If there are `gaps` between them, a column holds their numbers.
+    `files` says where each file's rows start in the piece. They follow their file's row `first` or, if there
+    are `gaps` between them, a column holds their numbers.
     """
 
-    file: File
+    files: tuple[tuple[int, File], ...]
     uri: str
     rows: int
     bytes: int = 0
@@ -47,16 +51,18 @@ class Piece:
     def read(self, columns: Sequence[str]) -> pa.Table:
         if not self.row_groups:
             return scratch.read_table(self.uri, columns)
-        with self.file.blamed(), reading(self.uri) as file:
+        [(_, source)] = self.files
+        with source.blamed(), reading(self.uri) as file:
             table = pq.ParquetFile(file, pre_buffer=not is_local(self.uri)).read_row_groups(
                 self.row_groups, columns, use_threads=False
             )
-        _check_cells(table, self.file, range(self.first + 1, self.first + 1 + self.rows))
+        _check_cells(table, source, range(self.first + 1, self.first + 1 + self.rows))
         return table
 
     def place(self, row: int) -> str:
         number = self.read([_NUMBERS])[0][row].as_py() if self.gaps else self.first + row + 1
-        return f"Row {number:,} of {self.file.name}"
+        file = next(file for start, file in reversed(self.files) if start <= row)
+        return f"Row {number:,} of {file.name}"
 
 
 @dataclass(frozen=True)
@@ -69,73 +75,121 @@ class Table:
         return sum(piece.rows for piece in self.pieces)
 
 
+class _Rows(NamedTuple):
+    """Successive rows of a file, with a last column for their numbers, and the comment lines among them."""
+
+    file: File
+    table: pa.Table
+    comments: int
+
+
 def cut_table(
     steps: Steps, files: list[File], first: Layout, expected: Expected, columns: list[str]
 ) -> Table:
     step = f"read {expected.role}s"
     if not steps.workers.see_local_files:
         files = [file.copied_to(steps.place(step)) if is_local(file.uri) else file for file in files]
-    by_file = steps.spill(step, _cut, files, first, replace(expected, are_nodes=None), columns, steps.size)
-    if not any(by_file):
+    bundles, expected = _bundled(files, steps.size), replace(expected, are_nodes=None)
+    by_bundle = steps.spill(step, _cut, bundles, first, expected, columns, steps.size)
+    if not any(by_bundle):
         raise InputError(f"{first.file.name} has no rows of data.")
-    return Table(first, [piece for pieces in by_file for piece in pieces])
+    return Table(first, [piece for pieces in by_bundle for piece in pieces])
+
+
+def _bundled(files: list[File], size: int) -> list[list[File]]:
+    """Small files share a task and its pieces, or each would cost every later step a task of its own."""
+    bundles: list[list[File]] = []
+    room = 0
+    for file in files:
+        if not bundles or file.size > room or len(bundles[-1]) == _FILES_AT_ONCE:
+            bundles.append([])
+            room = size
+        bundles[-1].append(file)
+        room -= file.size
+    return bundles
 
 
 def _cut(
-    file: File, first: Layout, expected: Expected, columns: list[str], size: int, folder: str
+    files: list[File], first: Layout, expected: Expected, columns: list[str], size: int, folder: str
 ) -> list[Piece]:
-    """A file's `columns` in pieces of about `size` ids' worth. It streams, so the file may be of any size."""
-    same = file.name == first.file.name
-    layout = replace(first, file=file) if same else read_layout(file, expected, first)
-    if layout is None:
-        return []
-    spelled = {bare(name): name for name in layout.names} | {name: name for name in layout.names}
-    own = [spelled.get(name) or spelled.get(bare(name)) or "" for name in columns]
-    if missing := [name for name, found in zip(columns, own, strict=True) if not found]:
-        raise InputError(f"{file.name} lacks columns that {first.file.name} has: {listed(missing)}.")
-    if (
-        not layout.text
-        and expected.role == "edge"
-        and own == columns
-        and (direct := _row_groups(layout, own, size))
-    ):
-        return direct
+    """The files' `columns` in pieces of about `size` ids' worth. It streams, so a file may be of any size."""
+    layouts = [
+        (layout, _own_names(layout, first, columns))
+        for file in files
+        if (
+            layout := replace(first, file=file)
+            if file.name == first.file.name
+            else read_layout(file, expected, first)
+        )
+    ]
+    if len(layouts) == 1 and expected.role == "edge":
+        [(layout, own)] = layouts
+        if not layout.text and own == columns and (direct := _row_groups(layout, own, size)):
+            return direct
 
     pieces: list[Piece] = []
     # One piece is written while the next is parsed.
     with ThreadPoolExecutor(1) as writer:
         written = writer.submit(str)
-        for tables, comments in _grouped(_batches(layout, own), columns, file, size):
-            start, end = tables[0][_NUMBERS][0].as_py() - 1, tables[-1][_NUMBERS][-1].as_py()
-            rows, uri = sum(map(len, tables)), f"{folder}/{len(pieces)}"
-            data = [table.select(columns) for table in tables]
-            gaps = end - start > rows
-            pieces.append(
-                Piece(file, uri, rows, sum(table.nbytes for table in data), comments, start, gaps=gaps)
-            )
+        for group in _grouped(_read(layouts, columns), size):
+            piece, tables = _piece(group, columns, f"{folder}/{len(pieces)}")
+            pieces.append(piece)
             written.result()
-            written = writer.submit(scratch.write_tables, uri, tables if gaps else data)
+            written = writer.submit(scratch.write_tables, piece.uri, tables)
         written.result()
     return pieces
 
 
-def _grouped(
-    batches: Iterator[Batch], columns: list[str], file: File, size: int
-) -> Iterator[tuple[list[pa.Table], int]]:
-    """Each piece's tables, with their row numbers, and the comment lines among them."""
-    held, rows, held_bytes, comments, most_rows = [], 0, 0, 0, max(1, size // 2)
-    for batch in batches:
-        table = pa.table([*batch.columns, batch.numbers], [*columns, _NUMBERS])
-        _check_cells(table, file, batch.numbers)
-        comments += batch.comments
+def _own_names(layout: Layout, first: Layout, columns: list[str]) -> list[str]:
+    """How a file spells the first file's columns."""
+    if set(columns) <= set(layout.names):
+        return columns
+    spelled = {bare(name): name for name in layout.names} | {name: name for name in layout.names}
+    own = [spelled.get(name) or spelled.get(bare(name)) or "" for name in columns]
+    if missing := [name for name, found in zip(columns, own, strict=True) if not found]:
+        raise InputError(f"{layout.file.name} lacks columns that {first.file.name} has: {listed(missing)}.")
+    return own
+
+
+def _read(layouts: list[tuple[Layout, list[str]]], columns: list[str]) -> Iterator[_Rows]:
+    for layout, own in layouts:
+        for batch in _batches(layout, own):
+            table = pa.table([*batch.columns, batch.numbers], [*columns, _NUMBERS])
+            _check_cells(table, layout.file, batch.numbers)
+            yield _Rows(layout.file, table, batch.comments)
+
+
+def _grouped(read: Iterator[_Rows], size: int) -> Iterator[list[_Rows]]:
+    """The rows of each piece. They have one schema, which Parquet files need not share."""
+    held: list[_Rows] = []
+    rows, held_bytes, comments, most_rows = 0, 0, 0, max(1, size // 2)
+    for file, table, skipped in read:
+        comments += skipped
         for start in range(0, len(table), most_rows):
-            held.append(table.slice(start, most_rows))
-            rows, held_bytes = rows + len(held[-1]), held_bytes + held[-1].nbytes
-            if rows >= most_rows or held_bytes >= 16 * size:
-                yield held, comments
-                held, rows, held_bytes, comments = [], 0, 0, 0
+            if held and (
+                rows >= most_rows or held_bytes >= 16 * size or held[0].table.schema != table.schema
+            ):
+                yield held
+                held, rows, held_bytes = [], 0, 0
+            held.append(_Rows(file, part := table.slice(start, most_rows), comments))
+            rows, held_bytes, comments = rows + len(part), held_bytes + part.nbytes, 0
     if held:
-        yield held, comments
+        yield [*held[:-1], held[-1]._replace(comments=held[-1].comments + comments)]
+
+
+def _piece(group: list[_Rows], columns: list[str], uri: str) -> tuple[Piece, list[pa.Table]]:
+    """The piece that holds these rows, and the tables for its file."""
+    tables = [rows.table for rows in group]
+    *starts, count = accumulate(map(len, tables), initial=0)
+    files = tuple(
+        next(own)
+        for _, own in groupby(zip(starts, (rows.file for rows in group), strict=True), itemgetter(1))
+    )
+    first, last = tables[0][_NUMBERS][0].as_py() - 1, tables[-1][_NUMBERS][-1].as_py()
+    gaps, data = len(files) > 1 or last - first > count, [table.select(columns) for table in tables]
+    size, comments = sum(table.nbytes for table in data), sum(rows.comments for rows in group)
+    piece = Piece(files, uri, count, size, comments, first, gaps=gaps)
+    return piece, [pa.concat_tables(tables)] if len(files) > 1 else tables if gaps else data
 
 
 def _row_groups(layout: Layout, columns: list[str], size: int) -> list[Piece]:
@@ -150,7 +204,9 @@ def _row_groups(layout: Layout, columns: list[str], size: int) -> list[Piece]:
         groups.append(group)
         rows += count
         if rows and (rows >= size // 2 or group == len(sizes) - 1):
-            pieces.append(Piece(layout.file, layout.file.uri, rows, first=done, row_groups=tuple(groups)))
+            pieces.append(
+                Piece(((0, layout.file),), layout.file.uri, rows, first=done, row_groups=tuple(groups))
+            )
             groups, rows, done = [], 0, done + rows
     return pieces
 

@@ -27,11 +27,15 @@ _TEXT_OR_PARQUET = "Save it as CSV or Parquet."
 
 @dataclass(frozen=True)
 class File:
-    """`name` is for messages: `uri` may be that of a copy. `partition` holds key=value folders' columns."""
+    """`name` is for messages: `uri` may be that of a copy.
+
+    `partition` holds key=value folders' columns, and `size` the bytes of a file that was found in a folder.
+    """
 
     uri: str
     name: str
     partition: tuple[tuple[str, str], ...] = ()
+    size: int = 0
 
     def is_parquet(self) -> bool:
         with self.blamed(), reading(self.uri) as file:
@@ -90,23 +94,22 @@ def find_files(table: Any, role: str, temporary: Path) -> list[File]:
                 shutil.copyfileobj(source, target)
             return [File(str(temporary / role), uri)]
         matches = filesystem.glob(root) if has_magic(root) and not filesystem.exists(root) else [root]
-        paths = sorted({path for match in matches for path in filesystem.find(match)})
+        sizes = {
+            path: info["size"]
+            for match in matches
+            for path, info in filesystem.find(match, detail=True).items()
+        }
     fixed = next((i for i, folder in enumerate(root.split("/")) if has_magic(folder)), root.count("/") + 1)
     files = []
-    for path in paths:
+    for path in sorted(sizes):
         below = path.split("/")[fixed:]
         if not any(part.startswith((".", "_")) and "=" not in part for part in below) and not (
             _NOT_DATA.fullmatch(path.rpartition("/")[2])
         ):
             found = path if is_local(uri) else uri.rpartition(root)[0] + path
             pairs = [folder.partition("=") for folder in below[:-1]]
-            files.append(
-                File(
-                    found,
-                    without_secrets(found),
-                    tuple((key, value) for key, equals, value in pairs if equals),
-                )
-            )
+            partition = tuple((key, value) for key, equals, value in pairs if equals)
+            files.append(File(found, without_secrets(found), partition, sizes[path]))
     if not files:
         raise InputError(f"The {role} table was not found: there is no file at {name}.")
     return files

@@ -184,6 +184,18 @@ def test_folders_and_globs(tmp_path, build, refused):
     assert "part-4.csv lacks columns" in refused(tmp_path / "edges")
 
 
+def test_small_files_share_a_piece_and_keep_their_own_quoting_and_row_numbers(tmp_path, build, refused):
+    (edges := tmp_path / "edges").mkdir()
+    parts = ["a,b\n", "'b','c'\n'c','d, e'\n", '"a","f \\"g\\", h"\n"b","a"\n', "# a comment here\nb,d\n"]
+    for number, rows in enumerate(parts):
+        (edges / f"{number}.csv").write_text(f"source,target\n{rows}")
+    for block_size in 1, 1000:
+        assert build(edges, block_size=block_size).ids.to_pylist() == ["a", "b", "c", "d", "d, e", 'f "g", h']
+    (edges / "2.csv").write_text("source,target\na,b\n\nb,z\n")
+    message = refused(edges, 'id\na\nb\nc\nd\n"d, e"\n')
+    assert f"Row 4 of {edges / '2.csv'}" in message
+
+
 def test_new_nodes_and_edges_are_read_by_the_same_rules(prepare, tmp_path):
     snapshot = prepare(EDGES, NODES, label="type")
     (tmp_path / "new.csv").write_text("ID;Size\n007;2,25\n")
