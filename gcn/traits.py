@@ -26,7 +26,11 @@ class Traits:
     labelled: float
     labels_per_class: float
     homophily: float
-    validates: bool
+    validation_nodes: int
+
+    @property
+    def validates(self) -> bool:
+        return self.validation_nodes >= MIN_VALIDATION_NODES
 
     @property
     def few_labels(self) -> bool:
@@ -51,7 +55,7 @@ def traits(graph: Graph) -> Traits:
         labelled=train / graph.num_nodes,
         labels_per_class=train / max(graph.num_classes, 1),
         homophily=_adjusted_homophily(graph),
-        validates=len(graph.nodes_in(Split.VALIDATION)) >= MIN_VALIDATION_NODES,
+        validation_nodes=len(graph.nodes_in(Split.VALIDATION)),
     )
 
 

@@ -17,7 +17,7 @@ def describe(graph_uri: str) -> "Traits":
 
 
 def attempt(
-    graph_uri: str, device: str, alone: bool, recipe: Recipe, seeds: list[int], seconds: float
+    graph_uri: str, device: str, alone: bool, recipe: Recipe, seeds: list[int], folds: int, seconds: float
 ) -> list[float]:
     """Trials run side by side on a thread each, or `alone` with all of the worker's cores and memory."""
     import torch
@@ -26,5 +26,5 @@ def attempt(
 
     threads = torch.get_num_threads() if alone else 1
     return trial.attempt(
-        fits.graph_at(graph_uri), device, threads, cluster.reporter(), recipe, seeds, seconds
+        fits.graph_at(graph_uri), device, threads, cluster.reporter(), recipe, seeds, folds, seconds
     )

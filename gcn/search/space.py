@@ -42,14 +42,19 @@ def families(graph: Traits) -> dict[str, Family]:
         "sharpening": Between(0.1, 0.7),
         "views": Whole(2, 4),
     }  # fmt: skip
-    consistent = Family(
-        recipes.Network(
-            name="auto", filter="none", hidden=32, diffusion=8, input_dropout=0.5, node_dropout=0.5,
-            consistency=1.0, warmup=50, epochs=600, patience=150,
+    # Slow learners with four noisy views, as in GRAND: one looks far, and one stays near and adds EM.
+    patient = {"teleport": 0.0, "views": 4, "sharpening": 0.3, "lr": 0.01, "patience": 200, "bias": True}
+    far = Family(
+        recipes.recipe(
+            recipes.Network(name="auto", filter="none", scaling="presence", node_dropout=0.5),
+            **patient, diffusion=8, input_dropout=0.5, consistency=1.0, warmup=100, epochs=1000,
         ),
         diffused,
     )  # fmt: skip
     markov = Family(recipes.adapted(recipes.recipe("gmnn"), graph), diffused | {"rounds": Whole(1, 3)})
+    near = Family(
+        recipes.recipe(markov.base, **patient, diffusion=4, dropout=0.3, pretrain_epochs=1000), markov.ranges
+    )
     if graph.large:
         markov = Family(markov.base, _DESCENT | _DROPOUT)
     wide = Family(
@@ -74,7 +79,7 @@ def families(graph: Traits) -> dict[str, Family]:
     chebyshev = Family(recipes.recipe("chebnet"), _DESCENT | _DROPOUT | {"order": Whole(1, 4)})
 
     if graph.homophilous and graph.few_labels:
-        chosen = {"markov": markov, "consistent": consistent}
+        chosen = {"markov": markov} if graph.large else {"markov": markov, "far": far, "near": near}
     elif graph.homophilous:
         chosen = {"wide": wide, "markov": markov, "chebyshev": chebyshev}
     else:

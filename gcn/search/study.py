@@ -12,18 +12,18 @@ import optuna
 from optuna.trial import TrialState
 
 from .. import recipes
-from ..traits import Traits
+from ..traits import MIN_VALIDATION_NODES, Traits
 from .space import families
 
-_FIRST_SEED = (
-    10_000  # apart from the winner's own seeds, whose validation scores are then not the picked ones
-)
+# Apart from the winner's own seeds, whose validation scores are then not the picked ones.
+_SEEDS = [10_000, 10_001, 10_002, 10_003]
+_ENOUGH_TO_SHARE = 2000  # validation nodes
 _SHARE_FOR_WINNER = 0.45  # of the budget, at most
 _FREE_FIELDS = 2
 _MARGIN = 1.5  # on the estimate of the winner's training
 
-# (recipe, seeds, seconds allowed) -> each seed's validation score; none if it ran out of time or cannot run
-Attempt = Callable[[recipes.Recipe, list[int], float], list[float]]
+# (recipe, seeds, folds, seconds allowed) -> validation scores; none if it ran out of time or cannot run
+Attempt = Callable[[recipes.Recipe, list[int], int, float], list[float]]
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ class Study:
         self.families = families(graph)
         self.trials: list[Trial] = []
         self._rounds = -(-seeds // lanes)
+        # On few nodes the best epoch's score flatters the recipes whose curves are noisiest.
+        self._folds = 2 if 2 * MIN_VALIDATION_NODES <= graph.validation_nodes < _ENOUGH_TO_SHARE else 1
         self._started = time.monotonic()
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._study = optuna.create_study(
@@ -83,9 +85,8 @@ class Study:
                     number = len(self.trials) + len(running)
                     if len(running) < self.lanes and self._may_start(number):
                         family, recipe, asked = self._ask()
-                        running[pool.submit(copy_context().run, self._try, number, family, recipe, asked)] = (
-                            asked
-                        )
+                        future = pool.submit(copy_context().run, self._try, number, family, recipe, asked)
+                        running[future] = asked
                         continue
                     for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
                         self._tell(future.result(), running.pop(future))
@@ -153,19 +154,20 @@ class Study:
         return name, recipes.recipe(family.base, metric=self.recipe.metric, **values), asked
 
     def _try(self, number: int, family: str, recipe: recipes.Recipe, asked: optuna.Trial | None) -> Trial:
-        """One seed; then three more, unless the first is poor or they would eat the budget."""
-        started, budget = time.monotonic(), self.recipe.budget
+        """A seed for each fold; then the other seeds, unless it is poor or they would eat the budget."""
+        started, budget, folds = time.monotonic(), self.recipe.budget, self._folds
+        first, others = _SEEDS[:folds], _SEEDS[folds:]
         # Were it to win, there must be time left for its seeds.
-        affordable = (self._started + budget - started) / (1 + _MARGIN * self._rounds)
+        affordable = (self._started + budget - started) / (1 + _MARGIN * self._rounds / folds)
         allowed = min(self._left(), affordable, _SHARE_FOR_WINNER * budget)
-        scores = self.attempt(recipe, [_FIRST_SEED], allowed)
-        seconds, pruned = time.monotonic() - started, not scores
+        scores = self.attempt(recipe, first, folds, allowed)
+        seconds, pruned = (time.monotonic() - started) / folds, not scores
         if scores and asked:
             asked.report(scores[0], step=1)
             pruned = asked.should_prune()
-        if not pruned and 3 * seconds < min(self._left(), 0.15 * budget):
-            scores += self.attempt(recipe, [_FIRST_SEED + seed for seed in (1, 2, 3)], self._left())
-            seconds = max(seconds, (time.monotonic() - started) / 4)
+        if not pruned and len(others) * seconds < min(self._left(), 0.15 * budget):
+            scores += self.attempt(recipe, others, folds, self._left())
+            seconds = max(seconds, (time.monotonic() - started) / len(_SEEDS))
         return Trial(number, family, recipe, tuple(scores), seconds, pruned)
 
     def _tell(self, trial: Trial, asked: optuna.Trial | None) -> None:

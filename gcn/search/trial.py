@@ -30,9 +30,14 @@ def attempt(
     heartbeat: Callable[[float], None],
     recipe: recipes.Recipe,
     seeds: list[int],
+    folds: int,
     seconds: float,
 ) -> list[float]:
-    """Each seed's validation score; none if time runs out, or the recipe diverges or does not fit."""
+    """Validation scores; none if time runs out, or the recipe diverges or does not fit.
+
+    With several folds of the validation nodes, that many seeds make one score: each answers for a fold that
+    had no say in where it stopped.
+    """
     deadline = time.monotonic() + seconds
 
     def watch(done: float) -> None:
@@ -41,14 +46,19 @@ def attempt(
             raise _OutOfTime
 
     metric, nodes = selection_metric(graph, recipe.metric), graph.nodes_in(Split.VALIDATION)
-    try:
-        with thread_limit(threads):
-            fitted = fit(graph, recipe, seeds, device, progress=watch)
-    except (_OutOfTime, InputError):
-        return []
-    scores: list[float] = score(
-        metric, fitted.probabilities[:, nodes], torch.from_numpy(graph.labels[nodes])
-    ).tolist()
+    answers = torch.empty(len(seeds) // folds, len(nodes), graph.num_classes)
+    for fold in range(folds):
+        scored, split = nodes[fold::folds], graph.split.copy()
+        if folds > 1:
+            split[scored] = Split.NONE
+        try:
+            with thread_limit(threads):
+                own = seeds[fold::folds]
+                fitted = fit(replace(graph, split=split), recipe, own, device, progress=watch, metric=metric)
+        except (_OutOfTime, InputError):
+            return []
+        answers[:, fold::folds] = fitted.probabilities[:, scored]
+    scores: list[float] = score(metric, answers, torch.from_numpy(graph.labels[nodes])).tolist()
     return scores
 
 
