@@ -34,7 +34,7 @@ def measured() -> Iterator[list[float]]:
 
     def watch() -> None:
         family, ticks = [me], 0
-        while not done.wait(0.02):
+        while not ticks or not done.wait(0.02):
             with suppress(psutil.NoSuchProcess):
                 family, ticks = family if ticks % 25 else [me, *me.children(recursive=True)], ticks + 1
                 figures[1] = max(figures[1], sum(process.memory_info().rss for process in family) / 1e9)

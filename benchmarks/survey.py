@@ -32,7 +32,7 @@ from .processes import apart, measured, undisturbed
 Rows = dict[str, str]
 BIN = Path(sys.executable).parent
 SERVERS = ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "DASK_SCHEDULER_ADDRESS", "GCNFLOW_STORE")
-TABLES = ("--edges", "edges", "--nodes", "nodes", "--label", "kind")
+RUN = ("run", "--edges", "edges", "--nodes", "nodes", "--label", "kind", "--name", "survey", "--seeds", "1")
 MODEL = "models:/survey/1"
 SMALL_NODES, EPOCHS, BUDGET = 2000, 5, 30
 
@@ -55,12 +55,12 @@ def gcnflow(*words: str) -> Any:
 def run() -> Rows:
     rows: Rows = {}
     started = time.time()
-    with row(rows, "`run`, defaults, new workspace"):
-        outcome = gcnflow("run", *TABLES, "--name", "survey")
+    with row(rows, "`run` with one seed, in a new workspace"):
+        outcome = gcnflow(*RUN)
     rows |= shares(started, time.time())
     Path("outcome.json").write_text(json.dumps(outcome))
     with row(rows, "`run` again, unchanged"):
-        gcnflow("run", *TABLES, "--name", "survey")
+        gcnflow(*RUN)
     return rows
 
 
@@ -180,7 +180,7 @@ def consumers() -> Rows:
     rows: Rows = {}
     os.environ["MLFLOW_TRACKING_URI"] = _outcome()["tracking_uri"]
     new, links = pd.read_csv("new-nodes.csv").drop(columns="kind"), pd.read_csv("new-edges.csv")
-    new["neighbors"] = new["id"].map(links.groupby("source")["target"].agg(list))
+    new = new.join(links.groupby("source")["target"].agg(list).rename("neighbors"), on="id")
     requests = {
         "1,000 known ids": pd.DataFrame({"id": links["target"][:1000]}),
         "one new node": new[:1],

@@ -78,17 +78,17 @@ def evaluate(fitted: "Fitted", graph: Graph) -> Evaluation:
 
 
 def _scores(fitted: "Fitted", graph: Graph, part: Split) -> Scores | None:
-    nodes = torch.from_numpy(graph.nodes_in(part))
+    nodes = graph.nodes_in(part)
     if not len(nodes):
         return None
-    labels, classes = torch.from_numpy(graph.labels[graph.nodes_in(part)]), graph.num_classes
-    each = fitted.probabilities[:, nodes]
+    labels, classes = torch.from_numpy(graph.labels[nodes]), graph.num_classes
+    each = fitted.by_seed(nodes)
     mean = each.mean(0)
     seeds, ensemble = _figures(each, labels), _figures(mean, labels)
     for network in ("q", "p") if fitted.networks else ():
-        probabilities = fitted.networks.get(network, fitted.probabilities)
-        seeds[f"{network}_accuracy"] = score("accuracy", probabilities[:, nodes], labels)
-        ensemble[f"{network}_accuracy"] = score("accuracy", probabilities[:, nodes].mean(0), labels)
+        probabilities = fitted.by_seed(nodes, network)
+        seeds[f"{network}_accuracy"] = score("accuracy", probabilities, labels)
+        ensemble[f"{network}_accuracy"] = score("accuracy", probabilities.mean(0), labels)
     right, said, present = tallies(mean, labels, torch.ones(len(labels), dtype=torch.float64))
     columns = torch.stack([right / said, right / present, 2 * right / (said + present), present]).nan_to_num()
     confusion = torch.bincount(labels * classes + mean.argmax(-1), minlength=classes**2)

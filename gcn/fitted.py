@@ -36,6 +36,7 @@ class Fitted:
         weights: Stacked by seed, on the CPU.
         constants: What was frozen at training, such as λmax and the features' scale.
         probabilities: [seeds, nodes, classes] on the training graph; no nodes if it was saved without them.
+        kept: The nodes that `probabilities` covers, in rising order, if not all.
         networks: The same for GMNN's q and p, except one that is the predictor.
         history: Each phase's name and curves.
         notes: Sentences for the user on how the training went.
@@ -50,6 +51,7 @@ class Fitted:
     networks: dict[str, Tensor]
     history: list[tuple[str, Curves]]
     notes: tuple[str, ...]
+    kept: Tensor | None = None
 
     @cached_property
     def _model(self) -> Model:
@@ -88,12 +90,24 @@ class Fitted:
         firsts = np.cumsum([0, *(curves["loss"].shape[1] for _, curves in self._trimmed)])
         return [(name, int(first)) for (name, _), first in zip(self._trimmed, firsts, strict=False)]
 
+    def by_seed(self, nodes: ArrayLike | None = None, network: str = "") -> Tensor:
+        """[seeds, nodes, classes] on the training graph: the model's answers, or those of GMNN's q or p."""
+        answers, rows = (
+            self.networks.get(network, self.probabilities),
+            None if nodes is None else np.asarray(nodes),
+        )
+        if not answers.shape[1] or (
+            self.kept is not None and (rows is None or not np.isin(rows, self.kept).all())
+        ):
+            raise InputError("This model has not kept those answers. Pass the graph to score.")
+        if rows is None:
+            return answers
+        return answers[:, rows if self.kept is None else np.searchsorted(self.kept.numpy(), rows)]
+
     def predict_proba(self, graph: Graph | None = None, nodes: ArrayLike | None = None) -> Tensor:
         """[nodes, classes], the mean over the seeds, on the training graph or on the one given."""
         if graph is None:
-            if not self.probabilities.shape[1]:
-                raise InputError("This model was saved without its answers. Pass the graph to score.")
-            return (self.probabilities if nodes is None else self.probabilities[:, np.asarray(nodes)]).mean(0)
+            return self.by_seed(nodes).mean(0)
         # Seeds with no weights but their temperature are all alike.
         distinct = len(self.seeds) if len(self.weights) > 1 else 1
         together = max(1, _GROUP_BYTES // max(1, self._model.footprint(graph).per_seed))
@@ -174,7 +188,7 @@ class Fitted:
             "weights": self.weights,
             "constants": self.constants,
             "curves": curves,
-            "probabilities": answers,
+            "probabilities": answers | ({"kept": self.kept} if answers and self.kept is not None else {}),
         }
         for name, tensors in files.items():
             # Seeds that share one answer, as label propagation's do, are written once.
@@ -221,7 +235,10 @@ class Fitted:
         ]
         probabilities = answers.pop("model", torch.empty(1, 0, len(classes))).expand(len(seeds), -1, -1)
         recipe, notes = recipes.from_dict(described["recipe"]), tuple(described["notes"])
-        return Fitted(recipe, seeds, classes, weights, constants, probabilities, answers, history, notes)
+        kept = answers.pop("kept", None)
+        return Fitted(
+            recipe, seeds, classes, weights, constants, probabilities, answers, history, notes, kept
+        )
 
     def __repr__(self) -> str:
         return f"Fitted({self.recipe.name}, seeds={len(self.seeds)}, classes={len(self.classes)})"

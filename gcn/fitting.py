@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from . import recipes
 from .calibration import fit_temperature
@@ -33,6 +34,7 @@ def fit(
     *,
     progress: Report | None = None,
     checkpoint: str | None = None,
+    keep: ArrayLike | None = None,
     **overrides: Any,
 ) -> Fitted:
     """Train one model for each seed. Test labels are never read.
@@ -43,6 +45,7 @@ def fit(
         device: A torch device, or "auto" for a GPU if there is one.
         progress: Takes the share of the work that is done. An exception that it raises stops the training.
         checkpoint: A folder or URL for this graph and recipe alone, where long trainings save and resume.
+        keep: The nodes whose answers the result holds for every seed, if not all.
         overrides: Fields of the recipe.
     """
     graph = _without_test_labels(graph)
@@ -53,7 +56,7 @@ def fit(
     if isinstance(chosen, recipes.Search):
         from .search.trial import search_and_fit
 
-        return search_and_fit(graph, chosen, seeds, device, progress)
+        return search_and_fit(graph, chosen, seeds, device, progress, keep)
     chosen = recipes.adapted(chosen, traits(graph)) if chosen.adaptive else chosen
     kind = MODELS[type(chosen)]
     model = kind(chosen, kind.freeze(chosen, graph), graph.classes)
@@ -67,6 +70,8 @@ def fit(
             f"With {len(validation)} validation nodes, fewer than {MIN_VALIDATION_NODES}, "
             "training ran for fixed epochs and the probabilities are not calibrated."
         )
+    kept = None if keep is None else torch.from_numpy(np.unique(np.asarray(keep, np.int64)))
+    rows = slice(None) if kept is None else kept
     constants = model.constants | ({"fingerprint": fingerprint(graph)} if model.hops is None else {})
 
     def train(group: list[int], report: Report) -> Fitted:
@@ -82,9 +87,11 @@ def fit(
                 labels = torch.from_numpy(graph.labels[validation]).to(stage.home)
                 temperature = fit_temperature(inference.logits[:, validation], labels)
             weights["temperature"] = temperature.expand(len(group))
-            probabilities = tempered(inference.logits, temperature).expand(len(group), -1, -1)
-            networks = {name: tempered(logits, temperature) for name, logits in inference.networks.items()}
-        if not probabilities[:, :: 1 + graph.num_nodes // 10_000].isfinite().all():
+            probabilities = tempered(inference.logits[:, rows], temperature).expand(len(group), -1, -1)
+            networks = {
+                name: tempered(logits[:, rows], temperature) for name, logits in inference.networks.items()
+            }
+        if not probabilities[:, :: 1 + probabilities.shape[1] // 10_000].isfinite().all():
             raise InputError(f"{chosen.name} diverged. Lower lr, or check the features for infinite values.")
         weights = {name: weight.cpu().clone() for name, weight in weights.items()}
         history = [
@@ -100,6 +107,7 @@ def fit(
             networks,
             history,
             tuple(notes),
+            kept,
         )
 
     return Fitted.concat(in_lanes(train, layout, progress))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from gcn import store
@@ -35,7 +36,9 @@ def export(
     if champion:
         with _opened(champion[1]) as folder:
             winner, decision = contest(new, snapshot, champion[0], serving.Folder(folder))
-    manifest = snapshot.manifest()
+    fitted, manifest = winner.fitted, snapshot.manifest()
+    if winner is new:
+        fitted = replace(fitted, probabilities=fitted.predict_proba(new.graph)[None], kept=None)
     facts = {
         "graph": snapshot.name,
         "graph_digest": snapshot.digest,
@@ -44,7 +47,7 @@ def export(
         "options": manifest["options"] | {"id": manifest.get("columns", {}).get("id")},
     }
     with archives.writing(uri) as folder:
-        serving.write(folder / "model", winner.graph, winner.fitted, winner.encoders, facts, winner.trained)
+        serving.write(folder / "model", winner.graph, fitted, winner.encoders, facts, winner.trained)
     return winner.result, decision
 
 

@@ -45,7 +45,12 @@ def train(graph_uri: str, recipe: "gcn.Recipe", seeds: Sequence[int], device: st
         if archives.exists(uri):
             return None
         graph = graph_at(graph_uri)
-        fitted = gcn.fit(graph, recipe, seeds, device, progress=report, checkpoint=checkpoints(uri))
+        # Every seed's answer for every node would dwarf the graph. Only the winner's are needed, and later.
+        held_out = graph.split >= gcn.Split.VALIDATION
+        scored = (held_out if held_out.any() else graph.split == gcn.Split.TRAIN).nonzero()[0]
+        fitted = gcn.fit(
+            graph, recipe, seeds, device, progress=report, checkpoint=checkpoints(uri), keep=scored
+        )
         with archives.writing(uri) as folder:
             fitted.save(folder)
     files.remove(checkpoints(uri))
@@ -73,7 +78,7 @@ def assess(graph_uri: str, fits: Sequence[str]) -> Result:
         beats_guessing=len(nodes) > 0
         and evaluation.beats_guessing(
             scored.metric,
-            fitted.predict_proba()[nodes],
+            fitted.predict_proba(nodes=nodes),
             labels,
             int(np.bincount(labels).argmax()),
         ),

@@ -23,6 +23,8 @@ from ..training.stopping import stopping_rule
 from .contract import Inference
 from .supervised import SupervisedModel
 
+_WIDE_ENOUGH = 64  # units, for p to tell any number of classes apart
+
 
 class GMNNModel(SupervisedModel):
     recipe: recipes.GMNN
@@ -33,7 +35,7 @@ class GMNNModel(SupervisedModel):
         p_recipe = recipes.Network(
             name="p",
             layers=recipe.p_layers,
-            hidden=max(recipe.p_hidden, len(classes)),
+            hidden=max(recipe.p_hidden, min(len(classes), _WIDE_ENOUGH)),
             input_dropout=recipe.p_input_dropout,
             dropout=0.0,
             **{name: getattr(recipe, name) for name in shared},

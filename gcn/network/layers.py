@@ -1,6 +1,6 @@
 """One layer: a graph convolution, then normalisation, ReLU and dropout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -98,6 +98,26 @@ class Layer:
             return ops.dense_product(ax, own("weight1"), term(0, rows))
         recurrence = clenshaw if self.filter == "chebyshev" else horner
         return recurrence(blocks, rows_of(x), term, ops.sparse_product)  # type: ignore[no-any-return]
+
+    @property
+    def widens(self) -> bool:
+        """Whether it is one matrix W, after at most one hop, that has clearly more outputs than inputs."""
+        plain = self.skip == "none" and self.borrowed is None and self.basis is None
+        return plain and len(self.powers) == 1 and self.inputs + 16 < self.outputs
+
+    def widen_after(
+        self, weights: Weights, x: Tensor, blocks: Sequence[Sparse], spread: Callable[[Tensor], Tensor]
+    ) -> Tensor:
+        """spread(convolve(x)) for a linear `spread`, which then works on the narrower side of W."""
+        x = ops.sparse_product(blocks[0], x) if blocks else x
+        narrow, weight = spread(x), weights[f"{self.name}.weight{self.hops}"]
+        if self.bias:  # the weights of an input that is always 1
+            ones = spread(x.new_ones(1, x.shape[1], 1)).expand(len(narrow), -1, -1)
+            narrow, weight = (
+                torch.cat([narrow, ones], 2),
+                torch.cat([weight, weights[f"{self.name}.bias"]], 1),
+            )
+        return ops.dense_product(narrow, weight)
 
     def _propagates_first(self, block: Sparse, x: Tensor) -> bool:
         """Whether (MX)W is cheaper than M(XW). On a tie it is not, since it must keep MX for the gradient."""

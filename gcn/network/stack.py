@@ -1,6 +1,7 @@
 """A recipe's layers, put together."""
 
 import math
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -95,10 +96,16 @@ class Network:
         for layer in self.layers:
             constant = batch.reused and x is batch.dense_input and layer.hops == 1
             hops = list(islice(blocks, layer.hops))
-            h = layer.convolve(weights, x, hops, batch.propagated_input if constant else None)
+            spread = None
             if layer is diffused:
-                h = ops.drop_rows(h, batch.ids, mask(recipe.node_dropout))
-                h = diffuse(list(islice(blocks, recipe.diffusion)), h, recipe.teleport)
+                spread = partial(
+                    self._spread, batch, list(islice(blocks, recipe.diffusion)), mask(recipe.node_dropout)
+                )
+            if spread and layer is self.layers[-1] and layer.widens and isinstance(x, Tensor):
+                h = layer.widen_after(weights, x, hops, spread)
+            else:
+                h = layer.convolve(weights, x, hops, batch.propagated_input if constant else None)
+                h = spread(h) if spread else h
             if layer is not self.layers[-1]:
                 h = layer.normalise(weights, h, training=noise is not None)
                 h = ops.dropout(
@@ -112,6 +119,9 @@ class Network:
                     h = h + ops.first_rows(x, h.shape[1])
                 x = hidden = h
         return h, hidden[:, : h.shape[1]] if len(self.layers) > 1 and isinstance(hidden, Tensor) else h
+
+    def _spread(self, batch: Batch, blocks: list[Sparse], dropped: Mask | None, h: Tensor) -> Tensor:
+        return diffuse(blocks, ops.drop_rows(h, batch.ids, dropped), self.recipe.teleport)
 
     def _input(self, batch: Batch, signal_mask: Mask | None, feature_mask: Mask | None) -> Input:
         signal = None if batch.signal is None else ops.dropout(batch.signal, batch.ids, signal_mask)

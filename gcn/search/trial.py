@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 import torch
+from numpy.typing import ArrayLike
 
 from .. import recipes
 from ..engine.threads import thread_limit
@@ -54,10 +55,11 @@ def attempt(
         try:
             with thread_limit(threads):
                 own = seeds[fold::folds]
-                fitted = fit(replace(graph, split=split), recipe, own, device, progress=watch, metric=metric)
+                seen = replace(graph, split=split)
+                fitted = fit(seen, recipe, own, device, progress=watch, keep=scored, metric=metric)
         except (_OutOfTime, InputError):
             return []
-        answers[:, fold::folds] = fitted.probabilities[:, scored]
+        answers[:, fold::folds] = fitted.by_seed(scored)
     scores: list[float] = score(metric, answers, torch.from_numpy(graph.labels[nodes])).tolist()
     return scores
 
@@ -68,6 +70,7 @@ def search_and_fit(
     seeds: list[int],
     device: torch.device,
     progress: Callable[[float], None] | None,
+    keep: ArrayLike | None,
 ) -> Fitted:
     facts, given_up = traits(graph), threading.Event()
     lanes = torch.get_num_threads() if device.type == "cpu" and not facts.large else 1
@@ -84,7 +87,9 @@ def search_and_fit(
         lanes,
     )
     winner = study.run(lambda trial: None, progress or (lambda done: None), given_up.set)
-    fitted = fit(graph, winner, seeds, device, progress=progress and (lambda _: progress(study.elapsed)))
+    fitted = fit(
+        graph, winner, seeds, device, keep=keep, progress=progress and (lambda _: progress(study.elapsed))
+    )
     if progress:
         progress(1.0)
     return replace(fitted, notes=(study.summary, *fitted.notes))

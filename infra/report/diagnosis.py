@@ -76,7 +76,7 @@ def diagnose(
     found, right = Diagnosis(chosen, part.name.lower(), len(nodes), graph.classes), {}
     for name, groups in recipes.items():
         fitted = fits.load(groups)
-        each = fitted.probabilities[:, nodes]
+        each = fitted.by_seed(nodes)
         mean = each.mean(0)
         confidence, said = mean.max(1)
         right[name] = (said == labels).numpy()

@@ -52,14 +52,15 @@ def test_the_model_answers_with_the_mean_of_all_groups_of_seeds(outcome, model_f
     groups = []
     for uri in outcome.registered.result.fits:
         with archives.reading(uri) as folder:
-            groups.append(gcn.Fitted.load(folder).probabilities.numpy())
-    assert [len(group) for group in groups] == [10, 1]
-    expected = np.concatenate(groups).mean(0)[[35, 0, 35]]
+            groups.append(gcn.Fitted.load(folder))
+    assert [len(group.seeds) for group in groups] == [10, 1]
+    nodes = groups[0].kept[[35, 0, 35]].tolist()
+    expected = np.concatenate([group.by_seed(nodes) for group in groups]).mean(0)
     model = mlflow.pyfunc.load_model(str(model_folder))
-    for ids in (["35", "0", "35"], [35, 0, 35]):
+    for ids in (list(map(str, nodes)), nodes):
         answers = model.predict(pd.DataFrame({"id": ids}))
         assert list(answers) == ["id", "label", "confidence", *(f"p_{digit}" for digit in range(10))]
-        assert list(answers.id) == ["35", "0", "35"]
+        assert list(answers.id) == list(map(str, nodes))
         assert list(answers.label) == list(map(str, expected.argmax(1)))
         np.testing.assert_allclose(answers.filter(like="p_"), expected, atol=1e-6)
 

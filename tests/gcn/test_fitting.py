@@ -137,3 +137,17 @@ def test_the_papers_accuracy_on_cora(shared_data, tmp_path, recipe, published):
 
     cora = datasets.load("cora", tmp_path, shared_data / "mirror")
     assert accuracy(gcn.fit(cora, recipe, 10), cora) == pytest.approx(published, abs=0.01)
+
+
+def test_it_keeps_the_answers_of_some_nodes_and_still_scores_all(planted, tmp_path):
+    graph, settings = planted(120), {"pretrain_epochs": 5, "epochs": 2}
+    whole = gcn.fit(graph, "gmnn", 2, **settings)
+    gcn.fit(graph, "gmnn", 2, keep=[7, 3, 50], **settings).save(tmp_path)
+    some = gcn.Fitted.load(tmp_path)
+    assert some.probabilities.shape == (2, 3, 3)
+    for network in "q", "p":
+        torch.testing.assert_close(some.by_seed([50, 3], network), whole.by_seed([50, 3], network))
+    torch.testing.assert_close(some.predict_proba(graph), whole.predict_proba())
+    for nodes in None, [4], [51]:
+        with pytest.raises(gcn.InputError, match="Pass the graph"):
+            some.predict_proba(nodes=nodes)

@@ -145,6 +145,22 @@ def test_diffusion_is_a_weighted_mean_of_powers(planted):
     assert_close(logits(network, weights, graph), mean @ dense_features(graph) @ weights["layer0.weight0"])
 
 
+@pytest.mark.parametrize("nodes", [None, np.array([9, 2])])
+@pytest.mark.parametrize("fields", [{}, {"filter": "none"}, {"head": True, "bias": False}, {"layers": 1}])
+def test_diffusing_before_many_classes_changes_nothing(planted, monkeypatch, fields, nodes):
+    graph = planted(120, classes=40, degree=1)
+    network, weights = built(graph, (0, 1), diffusion=2, node_dropout=0.3, **fields)
+    assert network.layers[-1].widens
+
+    def outcome():
+        output = logits(network, weights, graph, nodes, Noise(torch.tensor([5, 6]), 7))
+        return output, gradients(output, weights.values())
+
+    narrow = outcome()
+    monkeypatch.setattr("gcn.network.layers.Layer.widens", False)
+    assert_close(narrow, outcome(), atol=1e-4, rtol=1e-4)
+
+
 @pytest.mark.parametrize("name", ["SAGEConv", "GATConv"])
 def test_a_borrowed_layer_is_torch_geometrics(planted, name):
     graph = planted(60, degree=1)
