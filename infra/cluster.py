@@ -28,6 +28,7 @@ T = TypeVar("T")
 _lock = threading.RLock()
 _opened = ExitStack()
 _local: Child | None = None
+_key = ""  # The local cluster's, in a folder that only this user can open.
 _client: "Client | None" = None
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
@@ -42,12 +43,12 @@ def is_local() -> bool:
 
 def start(modules: Sequence[str] = TRAINING_MODULES) -> None:
     """Have the local cluster, if that is the one in use, start up and import `modules` in the background."""
-    global _local
+    global _key, _local
     with _lock:
         if is_local() and _local is None:
             scratch = tempfile.TemporaryDirectory(dir=workspace.folder("scratch"), ignore_cleanup_errors=True)
-            environment = {"TMPDIR": _opened.enter_context(scratch)}
-            _local = Child("infra.local_cluster", *modules, environment=environment)
+            _key = f"{_opened.enter_context(scratch)}/key.pem"
+            _local = Child("infra.local_cluster", _key, *modules, environment={"TMPDIR": scratch.name})
             _opened.callback(_local.stop)
 
 
@@ -62,8 +63,11 @@ def client() -> "Client":
         if _client is None:
             start()
             address = _local.wait_until_ready() if _local else os.environ["DASK_SCHEDULER_ADDRESS"]
+            own = (
+                dict.fromkeys(["tls_ca_file", "tls_client_cert", "tls_client_key"], _key) if _local else None
+            )
             try:
-                _client = Client(address, timeout=60 if _local else 10, set_as_default=False)
+                _client = Client(address, timeout=60 if _local else 10, set_as_default=False, security=own)
             except (OSError, RuntimeError, TypeError) as error:
                 if not isinstance(error, OSError):  # Dask's way to say that its TLS settings are incomplete.
                     raise InputError(f"Cannot connect to the Dask scheduler at {address}: {error}") from None

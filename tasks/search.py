@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from gcn import recipes
 from gcn.store import Snapshot
-from infra import archives, cluster, console, fits, tracking, trials
+from infra import archives, cluster, console, fits, placement, tracking, trials
 
 from .step import step
 
@@ -37,8 +37,7 @@ def _search(
 
     graph, gpu = cluster.run(trials.describe, snapshot.uri), device != "cpu"
     alone = gpu or graph.large
-    workers = cluster.client().scheduler_info(n_workers=-1)["workers"].values()
-    able = [worker for worker in workers if not gpu or cluster.GPU in worker["resources"]]
+    able = placement.workers(cluster.client(), gpu).values()
     lanes = len(able) if alone else sum(worker["nthreads"] for worker in able)
     attempt = partial(cluster.run, trials.attempt, snapshot.uri, device, alone, gpu=gpu)
     study = Study(recipe, graph, attempt, seeds, max(lanes, 1))

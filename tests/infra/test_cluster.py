@@ -6,6 +6,7 @@ from contextvars import copy_context
 
 import psutil
 import pytest
+from distributed import Client, Security
 
 from gcn.errors import InputError
 from infra import cluster
@@ -22,6 +23,14 @@ def test_work_runs_in_another_process_that_listens_on_loopback_only():
     worker = psutil.Process(cluster.run(os.getpid))
     assert worker.pid != os.getpid()
     assert {each.laddr.ip for each in worker.net_connections() if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize("security", [None, Security.temporary()])
+def test_a_client_without_the_key_cannot_connect(security):
+    port = cluster.client().scheduler.address.rpartition(":")[2]
+    with pytest.raises(OSError):
+        Client(f"{'tls' if security else 'tcp'}://127.0.0.1:{port}", security=security, timeout=1)
+    assert cluster.run(os.getpid)
 
 
 def test_a_users_mistake_on_a_worker_stays_one():

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+import dask
 import pytest
 from distributed import LocalCluster
 
@@ -43,10 +44,12 @@ def test_training_goes_to_the_worker_with_the_gpu_resource(pipeline, connected):
         assert (len(trained(plain)), len(trained(gpu))) == (0, 3)
 
 
-def test_a_missing_gpu_and_an_unshared_store_are_refused_before_any_work(connected, monkeypatch):
-    remote = Child("infra.local_cluster", environment={})
+def test_a_missing_gpu_and_an_unshared_store_are_refused_before_any_work(connected, monkeypatch, tmp_path):
+    key = str(tmp_path / "key.pem")
+    remote = Child("infra.local_cluster", key, environment={})
+    tls = {f"distributed.comm.tls.{name}": key for name in ("ca-file", "client.cert", "client.key")}
     try:
-        with connected(remote.wait_until_ready()):
+        with dask.config.set(tls), connected(remote.wait_until_ready()):
             with pytest.raises(InputError, match="no Dask worker has the resource GPU"):
                 check_workers.fn("cuda")
             assert check_workers.fn("auto") == "cpu"
