@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from gcn.errors import InputError
 
-from . import child, links, orchestration, tracking, workspace
+from . import child, links, login, orchestration, tracking, workspace
 from .child import Child
 from .faults import Fault
 
@@ -22,21 +22,21 @@ def user_interfaces(ports: Mapping[str, int | None]) -> Iterator[list[Child]]:
     the UI, and stopping it breaks none of them.
     """
     orchestration.bypass_proxy()
-    with ExitStack() as stack:
-        needed = {"prefect": orchestration.is_embedded(), "mlflow": not tracking.uri().startswith("http")}
-        if any(needed.values()):
-            stack.enter_context(_only_one())
+    needed = {"prefect": orchestration.is_embedded(), "mlflow": not tracking.uri().startswith("http")}
+    if not any(needed.values()):
+        yield []
+        return
+    with _only_one(), ExitStack() as stack:
         chosen = {ui: _port(ui, ports[ui]) for ui in needed if needed[ui]}
         links.remember(chosen)
-        servers = {}
+        secret, servers = login.of_workspace(), {}
         for ui, port in chosen.items():
-            servers[port] = {"prefect": _prefect, "mlflow": _mlflow}[ui](port)
-            stack.callback(servers[port].stop, child.GUARD_PATIENCE)
-        for port, server in servers.items():
+            servers[ui] = {"prefect": orchestration.start_server, "mlflow": _mlflow}[ui](secret, port)
+            stack.callback(servers[ui].stop, child.GUARD_PATIENCE)
+        for server in servers.values():
             server.wait_until_ready()
-            server.wait_for_port(port)
         if needed["prefect"]:
-            os.environ["PREFECT_API_URL"] = servers[chosen["prefect"]].address
+            os.environ.update(PREFECT_API_URL=servers["prefect"].address, PREFECT_API_AUTH_STRING=secret)
         yield list(servers.values())
 
 
@@ -77,23 +77,14 @@ def _only_one() -> AbstractContextManager[object]:
         ) from None
 
 
-def _prefect(port: int) -> Child:
-    home = workspace.folder("prefect")
-    os.environ["PREFECT_HOME"] = str(home)
-    settings = {"PREFECT_UI_API_URL": "/api", "PREFECT_UI_STATIC_DIRECTORY": str(home / "ui")}
-    return Child("infra.prefect_server", str(port), environment=orchestration.SERVER_SETTINGS | settings)
-
-
-def _mlflow(port: int) -> Child:
+def _mlflow(user_and_password: str, port: int) -> Child:
     tracking.client()  # Creates the database, taking turns with runs that start now.
     environment = {
-        "MLFLOW_BACKEND_STORE_URI": tracking.uri(),
-        "MLFLOW_ARTIFACTS_DESTINATION": str(workspace.folder("mlflow/artifacts")),
+        "GCNFLOW_UI_AUTH_STRING": user_and_password,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_ENABLE_AI_GATEWAY": "false",
     }
-    command = f"-P -m mlflow server --host 127.0.0.1 --port {port} --workers 1".split()
-    return child.guarded("mlflow_server", [sys.executable, *command], environment)
+    return Child("infra.mlflow_server", str(port), environment=environment)
 
 
 def _port(ui: str, asked: int | None) -> int:

@@ -12,7 +12,7 @@ from uuid import UUID
 
 from gcn.errors import InputError
 
-from . import workspace
+from . import login, workspace
 from .child import Child, starting_up
 
 _PATIENCE = 20.0
@@ -49,20 +49,32 @@ def server(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
         yield
         return
 
-    os.environ["PREFECT_HOME"] = str(workspace.folder("prefect"))
     bypass_proxy()
-    child = Child("infra.prefect_server", environment=SERVER_SETTINGS)
+    secret = login.new()  # Only this process calls the server, so nothing keeps it.
+    child = start_server(secret)
     try:
         with starting_up():
             meanwhile()
             from prefect.settings import temporary_settings
-        with temporary_settings({"api.url": child.wait_until_ready()}):
+        with temporary_settings({"api.url": child.wait_until_ready(), "api.auth_string": secret}):
             try:
                 yield
             finally:
                 _drain()
     finally:
         child.stop(_PATIENCE)
+
+
+def start_server(user_and_password: str, port: int = 0) -> Child:
+    """A server on the workspace's database. Given a port, it has the UI and the scheduler too."""
+    home = workspace.folder("prefect")
+    os.environ["PREFECT_HOME"] = str(home)
+    settings = {
+        "PREFECT_SERVER_API_AUTH_STRING": user_and_password,
+        "PREFECT_UI_API_URL": "/api",
+        "PREFECT_UI_STATIC_DIRECTORY": str(home / "ui"),
+    }
+    return Child("infra.prefect_server", str(port), environment=SERVER_SETTINGS | settings)
 
 
 @contextmanager

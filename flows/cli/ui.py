@@ -35,11 +35,13 @@ def serve(
     worker: "Callable[[], AbstractContextManager[Child]] | None" = None,
 ) -> Output:
     """Until Ctrl-C or SIGTERM, which are how it is meant to end."""
-    from infra import console, links, local_servers, orchestration
+    from infra import console, links, local_servers, login, orchestration
 
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         ports = {"prefect": arguments.prefect_port, "mlflow": arguments.mlflow_port}
         servers = stack.enter_context(local_servers.user_interfaces(ports))
+        if servers:
+            console.note(login.instructions())
         stack.enter_context(orchestration.server())
         if worker:
             servers.append(stack.enter_context(worker()))

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,15 +23,26 @@ OFFLINE = [
 
 
 @pytest.fixture
-def page():
+def browser():
     if not (chromium := shutil.which("chromium")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        page = browser.new_page(viewport={"width": 1400, "height": 1400})
-        page.set_default_timeout(60_000)
-        yield page
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+def log_in(browser, login, prefect, mlflow):
+    """A page on which the login was typed into Prefect's form, and into the browser's prompt for MLflow."""
+    user, _, password = login.partition(":")
+    prompt = {"username": user, "password": password, "origin": mlflow}
+    page = browser.new_page(viewport={"width": 1400, "height": 1400}, http_credentials=prompt)
+    page.set_default_timeout(60_000)
+    page.goto(prefect)
+    page.locator("input[type=password]").fill(login)
+    keep(page, "login")
+    page.keyboard.press("Enter")
+    expect(page.locator("input[type=password]")).to_have_count(0)
+    return page
 
 
 def keep(page, name):
@@ -39,12 +51,15 @@ def keep(page, name):
 
 
 def addresses(process):
-    """Prefect's and MLflow's, once both answer."""
+    """Prefect's and MLflow's, once both answer, and the login that the command points to."""
     lines = []
     while not lines or "Ctrl-C" not in lines[-1]:
         lines.append(process.stderr.readline())
         assert lines[-1], lines
-    return re.findall(r"http://[\d.:]+", "".join(lines))
+    said = "".join(lines)
+    login = subprocess.check_output(re.search(r"run: (cat .*)", said)[1], shell=True, text=True).strip()
+    assert login.partition(":")[2] not in said
+    return *re.findall(r"http://[\d.:]+", said), login
 
 
 def stop(terminal, process):
@@ -80,18 +95,19 @@ def submit(page, seeds):
     pytest.fail("the form started no run")
 
 
-def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, page):
+def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, browser):
     terminal.write_tables()
     (terminal.folder / "job.yaml").write_text(
         "{edges: edges.csv, nodes: nodes.csv, label: topic, name: topics, "
         "model: gmnn, seeds: 2, set: {epochs: 30}}"
     )
     ui = terminal.start("ui")
-    prefect, mlflow = addresses(ui)
+    prefect, mlflow, login = addresses(ui)
     assert "is running in this workspace" in terminal.refusal("ui")
     assert httpx.get(f"{prefect}/api/health", headers={"Host": "rebound.example"}).status_code == 400
     report = terminal.json("run", "job.yaml")["report"]
 
+    page = log_in(browser, login, prefect, mlflow)
     page.goto(report)
     expect_report(page)
     keep(page, "report in Prefect")
@@ -115,7 +131,8 @@ def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, page):
 
     serve = terminal.start("serve")
     form = terminal.json("deploy", "job.yaml", "--cron", "0 3 29 2 *")["url"].removeprefix(prefect)
-    page.goto(f"{addresses(serve)[0]}{form}/run")
+    assert addresses(serve) == (prefect, mlflow, login)
+    page.goto(f"{prefect}{form}/run")
     expect(page.get_by_text("How many times each recipe is trained.")).to_be_visible()
     submit(page, seeds="3")
     query = "select state_name from flow_run where deployment_id is not null and end_time is not null"
@@ -124,3 +141,6 @@ def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, page):
         "mlflow", "select value from model_version_tags where key = 'gcnflow.seeds' order by version"
     ) == [("2",), ("3",)]
     stop(terminal, serve)
+    password = login.partition(":")[2].encode()
+    files = [path for path in terminal.home.rglob("*") if path.is_file()]
+    assert [path.name for path in files if password in path.read_bytes()] == ["login"]

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from contextvars import copy_context
 
+import httpx
 import pytest
 from prefect import flow, get_client
 
@@ -14,7 +15,9 @@ from tasks.step import step
 
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
-    """What is in the database after the server has stopped, the order in which a lock was held, and a bar."""
+    """What is in the database after the server has stopped, the order in which a lock was held, a bar,
+    and the status that a client with no password got.
+    """
     home, held, shown = tmp_path_factory.mktemp("workspace"), [], []
 
     @step(name="fine")
@@ -56,10 +59,11 @@ def history(tmp_path_factory):
                 for future in [pool.submit(copy_context().run, hold) for _ in range(2)]:
                     future.result()
             many()
+            stranger = httpx.post(f"{get_client().api_url}flow_runs/filter").status_code
     with closing(sqlite3.connect(home / "prefect/prefect.db")) as database:
         rows = database.execute("select name, state_type, run_count from task_run").fetchall()
         bars = database.execute("select data from artifact").fetchall()
-    return [(name.partition("-")[0], *rest) for name, *rest in rows], held, shown + bars
+    return [(name.partition("-")[0], *rest) for name, *rest in rows], held, shown + bars, stranger
 
 
 def test_every_task_run_is_recorded_before_the_server_stops(history):
@@ -77,3 +81,7 @@ def test_a_long_task_shows_its_progress_and_ends_at_100(history):
 
 def test_the_lock_is_held_by_one_at_a_time(history):
     assert history[1] == ["in", "out", "in", "out"]
+
+
+def test_the_embedded_server_refuses_other_clients(history):
+    assert history[3] == 401
