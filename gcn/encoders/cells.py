@@ -1,6 +1,8 @@
 """Typed values from cells as people write them. A cell that cannot be read becomes null."""
 
+import re
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +17,7 @@ _SPREADSHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!
 _PLACEHOLDERS = pa.array([*MISSING, *_SPREADSHEET_ERRORS, "none", "missing", "unknown", "--", *"-–—?."])
 _TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
 _NUMBER = r"^[+-]?(([1-9]\d?\d?([{1}]\d\d\d?)*[{1}]\d\d\d|\d+)([{0}]\d*)?|[{0}]\d+)([eE][+-]?\d+)?$"
+_WHOLE = re.compile(r"^(-?\d+)[.,]00?$")
 _OTHER_MARK = {".": ",", ",": "."}
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)[-/.] ?(?P<rest>\d\d(?:\d\d)?\b)"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -23,6 +26,7 @@ _DATE = (
     rf"|([a-z]+, )?{_MONTH} \d\d?\w*,? \d{{4}}"
     rf"|([a-z]+,? )?\d\d?\w*[- ]{_MONTH}[- ,]+\d\d(\d\d)?)(,?[ T]\d\d?:\d\d.*)?$"
 )
+_DAYS_UNTIL_1970 = 25_569
 TIMESTAMP = pa.timestamp("us")
 
 
@@ -82,9 +86,17 @@ def text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         raise InputError(f"values of the type {array.type} cannot be read as text") from None
 
 
-def composed(array: pa.Array) -> pa.Array:
-    """Text in which an accent is spelled one way, as macOS and other systems spell them differently."""
-    return array if text_bytes(array).max(initial=0) < 128 else pc.utf8_normalize(array, "NFC")
+def folded(array: pa.Array) -> pa.DictionaryArray:
+    """Categories in one spelling, whatever their letter case, their spaces and the form of their accents.
+
+    pandas and spreadsheets also write 1.0 for 1.
+    """
+    distinct = array.dictionary_encode()
+    spellings = [
+        _WHOLE.sub(r"\1", " ".join(normalize("NFC", value.casefold()).split()))
+        for value in distinct.dictionary.to_pylist()
+    ]
+    return pa.DictionaryArray.from_arrays(distinct.indices, pa.array(spellings, pa.string()))
 
 
 def without_placeholders(array: pa.Array) -> pa.Array:
@@ -151,6 +163,13 @@ def dates(array: pa.Array, day_first: bool | None) -> pa.Array:
     return pa.array(parsed).cast(TIMESTAMP, safe=False).take(distinct.indices)
 
 
+def day_numbers(array: pa.Array) -> pa.Array:
+    """Times from a spreadsheet's count of days, from 1927 to 2119. Neither 2024 nor 99999 is meant as one."""
+    counts = pc.if_else(matches(array, r"^[1-7]\d{4}([.,]\d+)?$"), array, None)
+    days = pc.subtract(pc.replace_substring(counts, ",", ".").cast(pa.float64()), _DAYS_UNTIL_1970)
+    return pc.round(pc.multiply(days, 86_400)).cast(pa.int64()).cast(pa.timestamp("s")).cast(TIMESTAMP)
+
+
 def is_day_first(array: pa.Array, default: bool | None) -> bool | None:
     fields = pc.extract_regex(array, _DAY_AND_MONTH)
     written, fields = array.filter(fields.is_valid()), fields.drop_null()
@@ -166,7 +185,8 @@ def is_day_first(array: pa.Array, default: bool | None) -> bool | None:
     if fields.field("mark")[0].as_py() == ".":
         return True
     raise InputError(
-        f"{open_cells[0].as_py()!r} could have the day or the month first. Pass --day-first or --no-day-first"
+        f"{open_cells[0].as_py()!r} could have the day or the month first. "
+        "Write dates as YYYY-MM-DD, or train with --day-first or --no-day-first"
     )
 
 

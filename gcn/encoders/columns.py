@@ -1,5 +1,6 @@
 """One encoder for each kind of column. Each is plain data: what was learned from the column's values."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -33,7 +34,7 @@ class Encoder:
 
     def typed(self, array: pa.Array) -> pa.Array:
         """The column in the type that `encode` takes, from that type or from text."""
-        return cells.composed(cells.text(array))
+        return cells.text(array)
 
     def encode(self, array: pa.Array) -> Matrix:
         raise NotImplementedError
@@ -58,6 +59,8 @@ class Number(Encoder):
     def typed(self, array: pa.Array) -> pa.Array:
         if cells.is_text(array):
             return _all_read(array, cells.numbers(array, self.decimal), "a number")
+        if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
+            raise InputError("the cells are dates, where numbers are expected")
         return (array.cast(pa.int64()) if pa.types.is_temporal(array.type) else array).cast("f8", safe=False)
 
     def encode(self, array: pa.Array) -> Matrix:
@@ -95,13 +98,12 @@ class Date(Encoder):
         return 1 + 2 * len(self.periods) + self.gaps
 
     def typed(self, array: pa.Array) -> pa.Array:
-        if cells.is_text(array):
-            return _all_read(array, cells.dates(array, self.day_first), "a date")
-        if array.null_count == len(array):
-            return pa.nulls(len(array), cells.TIMESTAMP)
-        if not pa.types.is_temporal(array.type):
-            raise InputError(f"values of the type {array.type} are not dates")
-        return array.cast(cells.TIMESTAMP, safe=False)
+        if pa.types.is_temporal(array.type):
+            return array.cast(cells.TIMESTAMP, safe=False)
+        array = cells.text(array)
+        read = cells.dates(array, self.day_first)
+        read = pc.coalesce(read, cells.day_numbers(array)) if read.null_count > array.null_count else read
+        return _all_read(array, read, "a date")
 
     def encode(self, array: pa.Array) -> Matrix:
         time = days(array)
@@ -151,7 +153,7 @@ class Vector(Encoder):
 
 @dataclass(frozen=True)
 class Category(Encoder):
-    """One column for each known value. Any other value gives zeros."""
+    """One column for each known value, as `cells.folded` spells it. Any other value gives zeros."""
 
     values: tuple[str, ...] = ()
 
@@ -163,11 +165,19 @@ class Category(Encoder):
         return len(self.values)
 
     @cached_property
-    def _known(self) -> pa.Array:
-        return pa.array(self.values, pa.string())
+    def _known(self) -> dict[str, int]:
+        """Each value's column. Spreadsheets and CSV parsers turn a code such as 02134 into 2134."""
+        own = {value: at for at, value in enumerate(self.values)}
+        numbers = {value: value.lstrip("0") or "0" for value in own if value.isdigit()}
+        uses = Counter(numbers.values())
+        return {number: own[code] for code, number in numbers.items() if uses[number] == 1} | own
+
+    def _columns(self, array: pa.Array) -> pa.Array:
+        spelt = cells.folded(array)
+        return pa.array(map(self._known.get, spelt.dictionary.to_pylist()), pa.int32()).take(spelt.indices)
 
     def encode(self, array: pa.Array) -> Matrix:
-        return count(np.arange(len(array)), pc.index_in(array, self._known), (len(array), self.width))
+        return count(np.arange(len(array)), self._columns(array), (len(array), self.width))
 
 
 @dataclass(frozen=True)
@@ -181,7 +191,7 @@ class Tags(Category):
         return cells.with_items(array, super().typed(array.flatten()))
 
     def encode(self, array: pa.Array) -> Matrix:
-        rows, cols = pc.list_parent_indices(array).to_numpy(), pc.index_in(array.flatten(), self._known)
+        rows, cols = pc.list_parent_indices(array).to_numpy(), self._columns(array.flatten())
         return count(rows, cols, (len(array), self.width)).sign()
 
 

@@ -92,10 +92,8 @@ def _fit_column(name: str, array: pa.Array, choices: Choices) -> Encoder | str:
 
 def _fit_written(name: str, array: pa.Array, choices: Choices) -> Encoder | str:
     values = pc.unique(array)
-    if len(values) <= 2 and set(values.to_pylist()) <= {
-        "0",
-        "1",
-    }:  # spares thousands of columns the tests below
+    # This spares thousands of columns the tests below.
+    if len(values) <= 2 and set(values.to_pylist()) <= {"0", "1"}:
         return _fit_number(Boolean(name), array, choices)
     values = cells.without_placeholders(values).drop_null()
     glance = values[:_GLANCE]
@@ -106,8 +104,7 @@ def _fit_written(name: str, array: pa.Array, choices: Choices) -> Encoder | str:
     if not cells.lists(glance).null_count and not cells.lists(values).null_count:
         return _fit_lists(name, cells.lists(array))
     filled = len(array) - array.null_count
-    repeating = len(values) <= _FEW_VALUES and len(values) < filled
-    may_mix = repeating or bool(_NAMES_A_THING.search(name))
+    may_mix = _are_few(values, filled) or bool(_NAMES_A_THING.search(name))
     # 02134 is a code, not a quantity.
     if _mostly(cells.numbers(glance)) and not cells.matches(values, r"^0\d+$").true_count:
         number = Number(name, decimal=cells.decimal_mark(values, choices.decimal))
@@ -117,7 +114,15 @@ def _fit_written(name: str, array: pa.Array, choices: Choices) -> Encoder | str:
         date = Date(name, day_first=cells.is_day_first(values, choices.day_first))
         if _all_read(values, cells.dates(values, date.day_first), "dates", may_mix):
             return _fit_date(date, array)
+    return _fit_words(name, array, values, choices)
 
+
+def _fit_words(name: str, array: pa.Array, values: pa.Array, choices: Choices) -> Encoder | str:
+    """Identifiers, free text or a category, going by the distinct `values`."""
+    if len(values) <= 10 * MOST_CATEGORIES:  # Among more, a few other spellings decide nothing.
+        values = pc.unique(cells.folded(values).dictionary)
+    filled = len(array) - array.null_count
+    repeating = _are_few(values, filled)
     wordy = cells.matches(values, r"\S[\s|;,]+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]").true_count
     if wordy < 0.1 * len(values) and len(values) > 0.9 * filled and not repeating:
         return _fit_text(name, array) if choices.chosen else _IDENTIFIER
@@ -126,6 +131,10 @@ def _fit_written(name: str, array: pa.Array, choices: Choices) -> Encoder | str:
     if listing or (prose and wordy >= 0.1 * len(values) and not repeating):
         return _fit_text(name, array)
     return _fit_category(name, array)
+
+
+def _are_few(values: pa.Array, filled: int) -> bool:
+    return len(values) <= _FEW_VALUES and len(values) < filled
 
 
 def _mostly(typed: pa.Array) -> bool:
@@ -209,19 +218,20 @@ def _fit_lists(name: str, array: pa.Array) -> Encoder | str:
         raise InputError(
             f"the lists of numbers have lengths from {lengths.min()} to {lengths.max()}, not one"
         )
-    return Tags(name, _commonest(cells.text(array.flatten()), MOST_WORDS))
+    return Tags(name, _commonest(cells.plain(cells.folded(cells.text(array.flatten()))), MOST_WORDS))
 
 
 def _fit_category(name: str, array: pa.Array) -> Encoder | str:
+    array = cells.plain(cells.folded(array))
     if len(pc.unique(array)) < 2:
         return _CONSTANT
-    known = array.filter(pc.invert(pc.is_in(pc.utf8_lower(array), pa.array(cells.MISSING))))
+    known = array.filter(pc.invert(pc.is_in(array, pa.array(cells.MISSING))))
     return Category(name, _commonest(known, MOST_CATEGORIES))
 
 
 def _commonest(array: pa.Array, most: int) -> tuple[str, ...]:
     """Up to `most` values, in order. Among many, one that occurs once can tell nothing about another node."""
-    counted = pa.Table.from_struct_array(pc.value_counts(cells.composed(array).drop_null()))
+    counted = pa.Table.from_struct_array(pc.value_counts(array.drop_null()))
     if len(counted) > 5 * _FEW_VALUES:
         counted = counted.filter(pc.greater(counted["counts"], 1))
     return tuple(

@@ -74,6 +74,35 @@ def test_an_unseen_category_gives_zeros():
     assert encoded(["q", "new", None], fitted(["p", "q", "p"])).tolist() == [[0, 1], [0, 0], [0, 0]]
 
 
+@pytest.mark.parametrize(
+    ("clean", "spelt"),
+    [
+        (["Paris", "New York", "Paris"], ["PARIS", " new\xa0 york", "paris"]),
+        (["Gießen", "Zürich", "Gießen"], ["GIESSEN", "ZU\u0308RICH", "Gießen"]),
+        ([["Maps", "Old prints"], ["Maps"]], [["MAPS", "old  prints "], ["maps"]]),
+        (["1", "2", "1", "4+", "4+"], ["1.0", "2,0", "1", "4+", "4+"]),
+    ],
+)
+def test_a_category_is_the_same_however_it_is_spelt(clean, spelt):
+    assert fitted(spelt) == fitted(clean)
+    assert encoded(spelt, fitted(clean)).tolist() == encoded(clean).tolist()
+
+
+def test_a_code_that_lost_its_leading_zeros_is_found_unless_that_is_ambiguous():
+    codes = fitted(["007", "02134", "07", "01", "1"] * 2)
+    assert encoded([2134, 1], codes).tolist() == encoded(["02134", "1"], codes).tolist()
+    assert encoded(["1"], codes).tolist() != encoded(["01"], codes).tolist()
+    assert not encoded(["7"], codes).any()
+
+
+@pytest.mark.parametrize(
+    "serials", [["45206", "45206.75", ""], ["2023-10-07", "45206,75", "NA"], [45206, 45206.75, None]]
+)
+def test_a_spreadsheets_day_numbers_are_dates_in_a_column_of_dates(serials):
+    dates = [datetime(2023, 10, 7), datetime(2023, 10, 7, 18), None]
+    assert encoded(serials, fitted(dates)).tolist() == encoded(dates).tolist()
+
+
 def test_text_is_scikit_learns_tf_idf():
     texts = ["the cat, the hat", "The dog and the cat", "a dog and a hat", "cats and 中国", "国 only"]
     reference = TfidfVectorizer(min_df=2, sublinear_tf=True, token_pattern="[a-z]+|[中国]").fit_transform(
@@ -127,7 +156,13 @@ def test_an_unclear_column_is_refused(values, message):
 
 @pytest.mark.parametrize(
     ("training", "later", "message"),
-    [([1, 2], ["many"], "'many' is not a number"), ([[1, 2], [3, 5]], [[1]], "1 numbers, where 2")],
+    [
+        ([1, 2], ["many"], "'many' is not a number"),
+        ([[1, 2], [3, 5]], [[1]], "1 numbers, where 2"),
+        (["2024-01-05", "2023-03-20"], [2024], "'2024' is not a date"),
+        (["2024-01-05", "2023-03-20"], ["01/02/2024"], "as YYYY-MM-DD"),
+        ([45206, 45300], [datetime(2024, 1, 1)], "dates, where numbers"),
+    ],
 )
 def test_a_bad_value_at_prediction_is_named(training, later, message):
     with pytest.raises(InputError, match=message):
