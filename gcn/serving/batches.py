@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..listing import listed
@@ -36,17 +37,20 @@ def of_files(
 ) -> Iterator[pd.DataFrame]:
     """The answers for a node table's rows, and then for `ids`.
 
-    The tables are read like those that the model was trained on, unless `options` say otherwise.
+    The columns have the roles that they had in training, unless `options` say otherwise.
     """
     from ..tables.additions import read_edges, read_nodes
+    from ..tables.ids import saved_as_decimal
+
+    def are_known(texts: list[str]) -> NDArray[np.bool_]:
+        return folder.index.find(pa.array(texts, pa.large_string())) >= 0
 
     folder, names = model.folder, requests.sent_as(model.folder.encoders)
     trained = folder.facts.get("options", {})
-    options = {name: trained.get(name) for name in ("id", "source", "target", "weight", "decimal")} | options
-    options["encoding"] = options.get("encoding") or trained.get("encoding") or "utf-8"
-    table = read_nodes(
-        nodes, folder.encoders, [name for name in requests.LISTS if name not in names], **options
-    )
+    # The encoding is not among them: cp1252 and its like read a UTF-8 file with no error, and garble it.
+    options = {name: trained.get(name) for name in ("id", "source", "target", "weight")} | options
+    lists = [name for name in requests.LISTS if name not in names]
+    table = read_nodes(nodes, folder.encoders, lists, lambda texts: list(are_known(texts)), **options)
     table = table.rename_columns(["id", *(names.get(name, name) for name in table.column_names[1:])])
     own = table["id"].cast(pa.large_string()).combine_chunks()
     wanted = pa.concat_arrays([own, pa.array(ids, own.type)])
@@ -55,13 +59,17 @@ def of_files(
         raise model.unknown(wanted[len(own) :].filter(unknown))
 
     def are_nodes(texts: list[str]) -> list[bool]:
-        cells = pa.array(texts, own.type)
-        return list((folder.index.find(cells) >= 0) | (positions(cells, own) >= 0))
+        return list(are_known(texts) | (positions(pa.array(texts, own.type), own) >= 0))
 
     enlarged, is_new = None, found[: len(own)] < 0
     if is_new.any():
+        if decimal := saved_as_decimal(own.filter(is_new), lambda whole: are_known(whole.to_pylist())):
+            raise InputError(
+                f"The new nodes have the id {decimal!r}, a whole number saved as a decimal. Save ids as text."
+            )
         if edges is None and "neighbors" not in table.column_names and folder.hops:
             raise InputError("New nodes need their edges. Pass --edges FILE, or add a column 'neighbors'.")
+        options = {"decimal": trained.get("decimal")} | options  # Weights have no encoder to keep it.
         links = None if edges is None else read_edges(edges, are_nodes, **options)
         enlarged = model.enlarge(own.filter(is_new), table.filter(is_new), links)
     yield model.answer(wanted, found, enlarged, pd.RangeIndex(len(found)), top_k, embedding)

@@ -1,6 +1,6 @@
 """Node ids. An id is its text; where all are plain integers they are held as such, which is much faster."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,17 @@ def as_integers(texts: pa.Array) -> pa.Array:
     # The cast also takes 007, +7, -0 and 0x7, none of which starts with a digit from 1 to 9.
     odd = pc.less(texts, "1")
     return texts if cells.matches(texts.filter(odd), _PLAIN_INTEGER).false_count else integers
+
+
+def saved_as_decimal(ids: pa.Array, are_nodes: Callable[[pa.Array], Any]) -> str | None:
+    """The first id such as 7.0 where 7 is a node, or such as 1.2E+15."""
+    data = cells.text_bytes(ids)
+    if ord(".") not in data and ord("+") not in data:
+        return None
+    floats = ids.filter(cells.matches(ids, r"^\d+(\.0+|(\.\d+)?[eE]\+\d+)$"))
+    whole = pc.replace_substring_regex(floats, r"\.0+$", "")
+    found = floats.filter(pc.or_(are_nodes(whole), cells.matches(floats, "[eE]")))
+    return str(found[0]) if len(found) else None
 
 
 def joined(arrays: Sequence[pa.Array]) -> pa.Array:

@@ -24,7 +24,8 @@ _DECIMAL_SAMPLE = 20_000
 class Layout:
     """A file's columns. With no header, their names are their positions from 1.
 
-    `decimal` is the mark that its cells show, if they do. `notes` tell the user how it was understood.
+    `decimal` is the mark that its cells show (`shows_decimal`), or else that its separator suggests.
+    `notes` tell the user how it was understood.
     """
 
     file: File
@@ -33,6 +34,7 @@ class Layout:
     header: bool = True
     decimal: str | None = "."
     notes: tuple[str, ...] = ()
+    shows_decimal: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -74,7 +76,7 @@ def read_layout(file: File, expected: Expected, first: Layout | None) -> Layout 
     if above := [line.strip() for line in sample.lines[: rows[0].start] if line.strip(",;\t\r\n ")]:
         notes.append(f"Skipped above the table in {file.name}: {listed(above, 3)}.")
     written = [cell for row in rows[header:] for cell in row.cells if "." in cell or "," in cell]
-    decimal = cells.decimal_evidence(pa.array(written[:_DECIMAL_SAMPLE], pa.string()))
+    decimal = shown = cells.decimal_evidence(pa.array(written[:_DECIMAL_SAMPLE], pa.string()))
     # Where commas separate cells, or no cell has one and semicolons do not hint at them, 1.234 is plain.
     mark = sample.dialect.delimiter
     if decimal is None and (mark == "," or (mark != ";" and not any("," in cell for cell in written))):
@@ -87,7 +89,7 @@ def read_layout(file: File, expected: Expected, first: Layout | None) -> Layout 
     )
     if header and len(rows) == 1:
         return None
-    return Layout(file, names, text, header, decimal, tuple(notes))
+    return Layout(file, names, text, header, decimal, tuple(notes), bool(shown))
 
 
 def _repeats_header(rows: list[dialect.Row], first: Layout, expected: Expected, file: File) -> bool:

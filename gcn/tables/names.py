@@ -1,7 +1,7 @@
 """Which column is which."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from ..errors import InputError
@@ -28,6 +28,12 @@ def bare(name: str) -> str:
 
 def is_position(column: Column) -> bool:
     return str(column).isascii() and str(column).isdigit()
+
+
+def respelled(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
+    """Each wanted column's own name in a table that has it: as typed, or else in another letter case."""
+    spelled = {bare(name): name for name in names} | {name: name for name in names}
+    return {name: own for name in wanted if (own := spelled.get(name) or spelled.get(bare(name)))}
 
 
 def usual_id(names: Sequence[str]) -> str | None:

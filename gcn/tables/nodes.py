@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..encoders import cells, naming
+from ..encoders import naming
 from ..errors import InputError
 from ..graph import UNLABELLED, Split
 from ..limits import MAX_NODES, check_limit
@@ -52,15 +52,8 @@ def index_nodes(
         if columns.split:
             split = np.concatenate(parts)
 
-    if (
-        in_table
-        and str(ids[in_table - 1]).lower() in _TOTALS
-        and (not len(labels) or labels[-1] == UNLABELLED)
-    ):
-        raise InputError(
-            f"{pieces[-1].place(pieces[-1].rows - 1)} looks like a row of totals. "
-            "Remove it or, if it is a node, move it up."
-        )
+    if in_table and (not len(labels) or labels[-1] == UNLABELLED):
+        check_not_totals(pieces[-1], str(ids[in_table - 1]))
     order = node_ids.order(ids)
     ids = ids.take(order)
     repeats: Any = (
@@ -94,6 +87,15 @@ def index_nodes(
     return Nodes(uri, len(ids), classes, notes)
 
 
+def check_not_totals(last: Piece, last_id: str) -> None:
+    """For a table's last row, where nothing else shows it to be a node."""
+    if last_id.lower() in _TOTALS:
+        raise InputError(
+            f"{last.place(last.rows - 1)} looks like a row of totals. "
+            "Remove it or, if it is a node, move it up."
+        )
+
+
 def are_nodes(ids: list[str], nodes: Nodes) -> list[bool]:
     found = scratch.shared(node_ids.Index.load, nodes.uri).find(node_ids.read_ids(pa.array(ids, pa.string())))
     return [bool(index != node_ids.UNKNOWN) for index in found]
@@ -122,17 +124,11 @@ def _read(piece: Piece, columns: NodeColumns) -> tuple[pa.Array, pa.Array | None
 
 def _check_spelling(ids: pa.Array) -> list[str]:
     """With no node table to check them against, a number spelled in two ways would be two nodes."""
-    data = cells.text_bytes(ids)
-    if ord(".") in data or ord("+") in data:
-        floats = ids.filter(cells.matches(ids, r"^\d+(\.0+|(\.\d+)?[eE]\+\d+)$"))
-        twice = pc.or_(
-            pc.is_in(pc.replace_substring_regex(floats, r"\.0+$", ""), ids), cells.matches(floats, "[eE]")
+    if decimal := node_ids.saved_as_decimal(ids, lambda whole: pc.is_in(whole, ids)):
+        raise InputError(
+            f"The edges have the id {decimal!r}, a whole number saved as a decimal. "
+            "Save ids as text or, if it is a node of its own, list it in --nodes."
         )
-        if twice.true_count:
-            raise InputError(
-                f"The edges have the id {floats.filter(twice)[0].as_py()!r}, a whole number saved as a "
-                "decimal. Save ids as text or, if it is a node of its own, list it in --nodes."
-            )
     others = ids.filter(pc.invert(pc.ascii_is_decimal(ids)))
     if len(others) > min(10, len(ids) // 3) or not len(others):
         return []

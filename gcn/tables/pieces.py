@@ -19,7 +19,7 @@ from ..listing import listed
 from . import scratch
 from .header import Expected
 from .layout import Layout, read_layout
-from .names import bare
+from .names import respelled
 from .sources import File
 from .text import Batch, read_batches
 from .workers import Steps
@@ -89,10 +89,10 @@ def _cut(
     layout = replace(first, file=file) if same else read_layout(file, expected, first)
     if layout is None:
         return []
-    spelled = {bare(name): name for name in layout.names} | {name: name for name in layout.names}
-    own = [spelled.get(name) or spelled.get(bare(name)) or "" for name in columns]
-    if missing := [name for name, found in zip(columns, own, strict=True) if not found]:
+    found = respelled(columns, layout.names)
+    if missing := [name for name in columns if name not in found]:
         raise InputError(f"{file.name} lacks columns that {first.file.name} has: {listed(missing)}.")
+    own = [found[name] for name in columns]
     if (
         not layout.text
         and expected.role == "edge"
