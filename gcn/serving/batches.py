@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..errors import InputError
@@ -40,7 +41,6 @@ def of_files(
     The columns have the roles that they had in training, unless `options` say otherwise.
     """
     from ..tables.additions import read_edges, read_nodes
-    from ..tables.ids import saved_as_decimal
 
     def are_known(texts: list[str]) -> NDArray[np.bool_]:
         return folder.index.find(pa.array(texts, pa.large_string())) >= 0
@@ -63,14 +63,11 @@ def of_files(
 
     enlarged, is_new = None, found[: len(own)] < 0
     if is_new.any():
-        if decimal := saved_as_decimal(own.filter(is_new), lambda whole: are_known(whole.to_pylist())):
-            raise InputError(
-                f"The new nodes have the id {decimal!r}, a whole number saved as a decimal. Save ids as text."
-            )
         if edges is None and "neighbors" not in table.column_names and folder.hops:
             raise InputError("New nodes need their edges. Pass --edges FILE, or add a column 'neighbors'.")
         options = {"decimal": trained.get("decimal")} | options  # Weights have no encoder to keep it.
         links = None if edges is None else read_edges(edges, are_nodes, **options)
+        _check_spelling(model, own, links)
         enlarged = model.enlarge(own.filter(is_new), table.filter(is_new), links)
     yield model.answer(wanted, found, enlarged, pd.RangeIndex(len(found)), top_k, embedding)
 
@@ -92,6 +89,20 @@ def of_snapshot(
         answers = model.layout.frame(wanted[rows], best, scores, pd.RangeIndex(len(best)))
         answers = model.layout.top(answers, top_k) if top_k else answers
         yield answers if vectors is None else answers.assign(embedding=list(vectors[rows]))
+
+
+def _check_spelling(model: Model, own: pa.Array, links: pa.Table | None) -> None:
+    """7.0 would be a new node beside 7."""
+    from ..tables.ids import saved_as_decimal
+
+    ends = [] if links is None else [*links["source"].chunks, *links["target"].chunks]
+    named, find = (
+        pc.unique(pa.chunked_array([ids.cast(own.type) for ids in (own, *ends)])),
+        model.folder.index.find,
+    )
+    new = named.filter(find(named) < 0)
+    if decimal := saved_as_decimal(new, lambda whole: (find(whole) >= 0) | (positions(whole, new) >= 0)):
+        raise InputError(f"The id {decimal!r} is a whole number saved as a decimal. Save ids as text.")
 
 
 def _slices(model: Model, rows: int) -> list[slice]:

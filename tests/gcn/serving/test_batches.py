@@ -54,10 +54,12 @@ def test_an_id_with_leading_zeros_is_not_the_known_integer(model, score):
     assert_frame_equal(answers, score(model, NEW).assign(id="007"))
 
 
-@pytest.mark.parametrize("id_", ["7.0", "1.2E+15"])
-def test_an_id_saved_as_a_decimal_is_not_taken_for_a_new_node(model, score, id_):
+@pytest.mark.parametrize(
+    ("id_", "edge"), [("7.0", "x,3"), ("1.2E+15", "x,3"), ("70.0", "70,3"), ("y", "x,3.0")]
+)
+def test_an_id_saved_as_a_decimal_is_named_and_not_taken_for_a_new_node(model, score, id_, edge):
     with pytest.raises(gcn.InputError, match="a whole number saved as a decimal"):
-        score(model, NEW + f"{id_},Paris,1,1\n")
+        score(model, NEW + f"{id_},Paris,1,1\n", f"source,target\n{edge}\n")
 
 
 @pytest.mark.parametrize("options", [{}, {"decimal": ","}])
