@@ -21,7 +21,7 @@ from ..listing import listed
 from . import scratch
 from .header import Expected
 from .layout import Layout, read_layout
-from .names import bare
+from .names import respelled
 from .sources import File
 from .text import Batch, read_batches
 from .workers import Steps
@@ -113,15 +113,11 @@ def _cut(
     files: list[File], first: Layout, expected: Expected, columns: list[str], size: int, folder: str
 ) -> list[Piece]:
     """The files' `columns` in pieces of about `size` ids' worth. It streams, so a file may be of any size."""
-    layouts = [
-        (layout, _own_names(layout, first, columns))
-        for file in files
-        if (
-            layout := replace(first, file=file)
-            if file.name == first.file.name
-            else read_layout(file, expected, first)
-        )
-    ]
+    layouts = []
+    for file in files:
+        same = file.name == first.file.name
+        if layout := replace(first, file=file) if same else read_layout(file, expected, first):
+            layouts.append((layout, _own_names(layout, first, columns)))
     if len(layouts) == 1 and expected.role == "edge":
         [(layout, own)] = layouts
         if not layout.text and own == columns and (direct := _row_groups(layout, own, size)):
@@ -142,13 +138,10 @@ def _cut(
 
 def _own_names(layout: Layout, first: Layout, columns: list[str]) -> list[str]:
     """How a file spells the first file's columns."""
-    if set(columns) <= set(layout.names):
-        return columns
-    spelled = {bare(name): name for name in layout.names} | {name: name for name in layout.names}
-    own = [spelled.get(name) or spelled.get(bare(name)) or "" for name in columns]
-    if missing := [name for name, found in zip(columns, own, strict=True) if not found]:
+    found = respelled(columns, layout.names)
+    if missing := [name for name in columns if name not in found]:
         raise InputError(f"{layout.file.name} lacks columns that {first.file.name} has: {listed(missing)}.")
-    return own
+    return [found[name] for name in columns]
 
 
 def _read(layouts: list[tuple[Layout, list[str]]], columns: list[str]) -> Iterator[_Rows]:
