@@ -124,11 +124,10 @@ def to_pyg(graph: Graph) -> Any:
 
     entries, real = graph.adjacency.tocoo(), graph.weight > 0
     features = graph.features if isinstance(graph.features, np.ndarray) else graph.features.toarray()
-    weight = graph.weight[real]
     return Data(
         x=torch.tensor(features) if graph.num_features else None,
         edge_index=torch.from_numpy(np.stack([entries.col[real], entries.row[real]]).astype(np.int64)),
-        edge_weight=None if (weight == 1).all() else torch.from_numpy(weight),
+        edge_weight=torch.from_numpy(graph.weight[real]) if graph.weighted else None,
         y=torch.tensor(graph.labels),
         num_nodes=graph.num_nodes,
         classes=list(graph.classes),

@@ -114,6 +114,10 @@ class Graph:
         return int(self.features.shape[1])
 
     @property
+    def weighted(self) -> bool:
+        return bool(((self.weight != 0) & (self.weight != 1)).any())
+
+    @property
     def num_classes(self) -> int:
         return len(self.classes)
 

@@ -19,6 +19,7 @@ def folder(name: str) -> Path:
     """A folder of the workspace, created on first use."""
     path = home() / name
     try:
+        home().mkdir(0o700, parents=True, exist_ok=True)  # It holds the runs and copies of the tables.
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot create {path}: {error.strerror}. Point GCNFLOW_HOME elsewhere.") from None

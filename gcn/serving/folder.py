@@ -79,7 +79,7 @@ def write(
         "classes": fitted.classes,
         "graph_classes": graph.classes,
         "directed": graph.directed,
-        "weighted": bool(((graph.weight != 0) & (graph.weight != 1)).any()),
+        "weighted": graph.weighted,
         "integer_ids": pc.match_substring_regex(index.ids, r"^(0|-?[1-9]\d{0,17})$").false_count == 0,
         "requirements": fitted.requirements,
         **(facts or {}),

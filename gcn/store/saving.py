@@ -61,7 +61,7 @@ def save(
             class_names=graph.classes,
             label=None,
             directed=graph.directed,
-            weighted=bool(((graph.weight != 0) & (graph.weight != 1)).any()),
+            weighted=graph.weighted,
             options={},
             sources=sources,
             report=report | {"notes": [], "leaks": []},

@@ -96,9 +96,10 @@ def _step(learner: Learner, batch: Batch, targets: Tensor, noise: Noise, epoch: 
     if not recipe.consistency:
         learner.descend([logits], [slope])
         return loss  # type: ignore[no-any-return]
-    penalty = recipe.consistency * min(1, (epoch + 1) / (recipe.warmup + 1)) * inconsistency(views, recipe)
-    learner.descend([logits, penalty], [slope, torch.ones_like(penalty)])
-    return penalty.detach().add_(loss)
+    weight = recipe.consistency * min(1, (epoch + 1) / (recipe.warmup + 1))
+    penalty, slopes = inconsistency(views, recipe, weight)
+    learner.descend([logits, *views], [slope, *slopes])
+    return penalty.add_(loss)
 
 
 def _full_steps(learner: Learner, lesson: Lesson, session: Session) -> Steps:

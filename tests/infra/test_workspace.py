@@ -32,3 +32,8 @@ def test_an_interrupted_first_migration_starts_again_but_a_finished_database_is_
         raise KeyboardInterrupt
     with workspace.opening(database):
         assert database.read_text() == "whole"
+
+
+def test_a_new_workspace_is_closed_to_other_users(monkeypatch, tmp_path):
+    monkeypatch.setenv("GCNFLOW_HOME", str(tmp_path / "home"))
+    assert workspace.folder("logs").parent.stat().st_mode & 0o777 == 0o700
