@@ -61,6 +61,13 @@ class Job(Source):
         return name
 
     @model_validator(mode="after")
+    def _has_labels(self) -> Self:
+        if self.edges and not self.label:
+            missing = "--label COLUMN" if self.nodes else "--nodes FILE and --label COLUMN"
+            raise ValueError(f"Training needs the column to predict. Add {missing}.")
+        return self
+
+    @model_validator(mode="after")
     def _recipes_exist(self) -> Self:
         self.recipes()
         return self

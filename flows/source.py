@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from gcn.tables.options import TableOptions
 
 _TABLE_OPTIONS = set(TableOptions.__dataclass_fields__)
+_TABLE_FILE = re.compile(r"\.(csv|tsv|txt|parquet|gz|zip|zst|xlsx?)$", re.IGNORECASE)
 
 
 class Source(BaseModel):
@@ -65,6 +66,8 @@ class Source(BaseModel):
     def _has_one_origin(self) -> Self:
         if not self.dataset and not self.edges:
             raise ValueError("Name a dataset, such as digits, or pass --edges FILE.")
+        if self.dataset and _TABLE_FILE.search(self.dataset):
+            raise ValueError("Tables are passed as options: --edges FILE --nodes FILE --label COLUMN.")
         given = sorted(self.model_dump(include=_TABLE_OPTIONS | {"edges", "nodes"}, exclude_defaults=True))
         if self.dataset and given:
             raise ValueError(

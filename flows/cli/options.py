@@ -13,6 +13,15 @@ from gcn.errors import InputError
 M = TypeVar("M", bound=BaseModel)
 FILE_KEYS = ("edges", "nodes", "out")
 NAME_OR_PATH_KEYS = ("dataset", "graph")
+_PLACEHOLDERS = {
+    **dict.fromkeys(FILE_KEYS, "FILE"),
+    **dict.fromkeys(("label", "id", "source", "target", "weight", "split"), "COLUMN"),
+    "model": "RECIPE",
+    "seeds": "N",
+    "budget": "SECONDS",
+    "graph": "URI|NAME",
+    "top_k": "K",
+}
 
 
 def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], positional: str) -> None:
@@ -33,6 +42,8 @@ def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], positiona
             options |= {"action": argparse.BooleanOptionalAction}
         elif Literal in kinds:
             options |= {"metavar": "|".join(kind for kind in kinds if isinstance(kind, str))}
+        if name in _PLACEHOLDERS:
+            options["metavar"] = _PLACEHOLDERS[name]
         if field.default and not field.is_required():
             options["help"] += f" Default: {field.default}."
         parser.add_argument(_flag(name), **options)
@@ -96,7 +107,8 @@ def _explain(problem: Mapping[str, Any], model: type[BaseModel]) -> str:
             f"Did you mean {close[0]}?" if close else f"Use {', '.join(model.model_fields)}."
         )
     if problem["type"] == "missing":
-        return f"Name the {problem['loc'][0]}."
+        name = problem["loc"][0]
+        return f"Name the {name}: {model.model_fields[name].description}"
     if problem["type"] == "value_error":
         return str(problem["ctx"]["error"])
     return f"{problem['msg']}, not {problem['input']!r}."

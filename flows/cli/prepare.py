@@ -44,4 +44,5 @@ def describe(snapshot: "Snapshot") -> Output:
         "classes": snapshot.classes,
     }
     summary = ", ".join(f"{count:,} {what}" for what, count in counts.items())
-    return Output(f"{snapshot.name}: {summary}\n{snapshot.uri}", {"graph": {"uri": snapshot.uri, **counts}})
+    text = f"Graph {snapshot.name}: {summary}\n{snapshot.uri}"
+    return Output(text, {"graph": {"uri": snapshot.uri, **counts}})

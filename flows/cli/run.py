@@ -1,6 +1,7 @@
 """Train on a graph, compare with the baselines, and register the best model."""
 
 import argparse
+import shlex
 from typing import TYPE_CHECKING, Any
 
 from infra.results import Result, comparison
@@ -41,6 +42,8 @@ def describe(outcome: "Outcome") -> Output:
 
     graph, registered = prepare.describe(outcome.snapshot), outcome.registered
     notes = dict.fromkeys(note for result in outcome.results for note in result.notes)
+    if not all(result.comparable for result in outcome.results):
+        notes["With too few validation nodes to compare the recipes, their order decided among them."] = None
     paragraphs = [
         graph.text,
         table(comparison(outcome.results)),
@@ -90,5 +93,6 @@ def _verdict(registered: "Registered", tracking_uri: str) -> str:
         f"{action} {registered.uri} ({result.recipe}, {seeds}{score}).\n"
         f"{promotion}: {decision.reason}.\n"
         + ("It is tied to this graph, and cannot score new nodes.\n" if result.hops is None else "")
-        + f"To load it, set MLFLOW_TRACKING_URI={tracking_uri}"
+        + f"To label every node: gcnflow predict {registered.uri} --out labels.csv\n"
+        + f"To load it with MLflow: export MLFLOW_TRACKING_URI={shlex.quote(tracking_uri)}"
     )

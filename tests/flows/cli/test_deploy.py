@@ -11,7 +11,7 @@ def read(tmp_path, text, name=None):
 
 
 def test_a_file_is_for_training_or_scoring_and_its_paths_become_absolute(tmp_path):
-    flow, name, job = read(tmp_path, "edges: e.csv", "topics")
+    flow, name, job = read(tmp_path, "{edges: e.csv, nodes: n.csv, label: topic}", "topics")
     assert (flow, name, job.edges) == ("train", "topics", str(tmp_path / "e.csv"))
     flow, name, job = read(tmp_path, "{model: topics, out: a.csv}")
     assert (flow, name, job.out) == ("score", "topics-nightly", str(tmp_path / "a.csv"))

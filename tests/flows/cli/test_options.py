@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -18,7 +19,13 @@ def job(*arguments):
         ("run corra", ["corra", "cora"]),
         ("prepare corra", ["corra", "cora"]),
         ("run digits --model gnc", ["gnc", "gcn-paper"]),
-        ("run digits --sedes 3", ["--sedes", "gcnflow run --help"]),
+        ("run digits --sedes 3", ["--sedes", "Did you mean --seeds?", "gcnflow run --help"]),
+        ("run digits --weight-decay=0", ["--set weight_decay=VALUE"]),
+        ("run nodes.csv", ["--edges FILE --nodes FILE"]),
+        ("run edges.csv nodes.csv", ["nodes.csv", "--edges and --nodes"]),
+        ("run --edges edges.csv --nodes nodes.csv", ["Add --label COLUMN"]),
+        ("run --edges edges.csv", ["Add --nodes FILE and --label COLUMN"]),
+        ("predict", ["models:/NAME"]),
         ("run digits --seeds 0", ["--seeds", "greater than or equal to 1"]),
         ("run digits --seeds many", ["--seeds", "many"]),
         ("run digits --set epocs=3", ["epocs", "epochs"]),
@@ -78,6 +85,15 @@ def test_flags_override_the_job_file(tmp_path):
 def test_baselines_are_candidates_only_where_no_recipe_is_named():
     assert job("digits").may_register("mlp")
     assert not job("digits", "--model", "gcn").may_register("mlp")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"), [([], "gcnflow run digits"), (["--version"], f"gcnflow {version('gcnflow')}")]
+)
+def test_it_introduces_itself(arguments, words, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        cli.main(arguments)
+    assert words in " ".join(capsys.readouterr().out.split())
 
 
 def test_help_imports_nothing_heavy():
