@@ -63,7 +63,10 @@ def _new_nodes(folder: Folder) -> str:
     ]
     more = f" and {len(kinds) - _MOST_LISTED:,} more, which artifacts/model/encoders.json lists"
     features = (
-        f" Its feature columns are {', '.join(columns)}{more * (len(kinds) > _MOST_LISTED)}." if kinds else ""
+        " It needs all the feature columns, whose cells may be empty: "
+        f"{', '.join(columns)}{more * (len(kinds) > _MOST_LISTED)}."
+        if kinds
+        else ""
     )
     directions = " and `directions` (`in`, `out` or `both`)" if folder.directed else ""
     lists = f"a list of ids `neighbors`, with optional `weights`{directions}"
