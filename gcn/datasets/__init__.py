@@ -1,5 +1,6 @@
 """Public datasets by name."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ def fetch(
 ) -> Path:
     """The folder that holds a dataset's files as published. Only what the cache lacks is downloaded."""
     folder = Path(cache_folder).expanduser().absolute() / name
+    mirror = mirror or os.environ.get("GCNFLOW_MIRROR")
     for file in find(name).files:
         url = f"{str(mirror).rstrip('/')}/{name}/{file.name}" if mirror else file.url
         way_out = f"Try again, or set GCNFLOW_MIRROR to a folder or URL that holds {name}/{file.name}."
@@ -25,7 +27,7 @@ def fetch(
 
 
 def load(name: str, cache_folder: str | Path, mirror: str | Path | None = None) -> Graph:
-    """A dataset's graph. `mirror` is a folder or URL that holds <name>/<publisher's file name>."""
+    """A dataset's graph. `mirror`, or else GCNFLOW_MIRROR, holds <name>/<publisher's file name>."""
     return replace(find(name).read(fetch(name, cache_folder, mirror)), name=name)
 
 

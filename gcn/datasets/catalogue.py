@@ -43,14 +43,18 @@ class Dataset:
     read: Callable[[Path], Graph]
 
 
+def _files(site: str, *names: str) -> tuple[File, ...]:
+    return tuple(File(f"{site}/{name}") for name in names)
+
+
 def _planetoid(description: str, name: str) -> Dataset:
     parts = "x", "tx", "allx", "y", "ty", "ally", "graph", "test.index"
-    files = tuple(File(f"{_PLANETOID}/ind.{name}.{part}") for part in parts)
+    files = _files(_PLANETOID, *(f"ind.{name}.{part}" for part in parts))
     return Dataset(description, files, partial(readers.planetoid, name))
 
 
 def _npz(description: str, site: str, stem: str) -> Dataset:
-    return Dataset(description, (File(f"{site}/{stem}.npz"),), partial(readers.npz, f"{stem}.npz"))
+    return Dataset(description, _files(site, f"{stem}.npz"), partial(readers.npz, f"{stem}.npz"))
 
 
 def _pyg(description: str, urls: list[str], reader: str, **options: Any) -> Dataset:

@@ -41,6 +41,14 @@ def test_an_unknown_name_gets_a_suggestion(tmp_path):
         datasets.load("CiteSeeer", tmp_path)
 
 
+def test_the_library_follows_the_variable_that_its_messages_name(shared_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("GCNFLOW_MIRROR", str(tmp_path / "mirror"))
+    with pytest.raises(InputError, match="mirror/cora"):
+        datasets.fetch("cora", tmp_path)
+    monkeypatch.setenv("GCNFLOW_MIRROR", str(shared_data / "mirror"))
+    assert (datasets.fetch("cora", tmp_path) / "ind.cora.x").exists()
+
+
 def test_every_pickle_is_pinned():
     files = [file for dataset in datasets.CATALOGUE.values() for file in dataset.files]
     assert sum(bool(file.sha256) for file in files if file.name.startswith("ind.")) == 24
