@@ -1,13 +1,6 @@
 """The models. Each reads like its equations, and leaves speed to the engine."""
 
-from ..recipes import GMNN, LabelPropagation, Network, Recipe
-from .contract import Model
-from .gmnn import GMNNModel
-from .label_propagation import LabelPropagationModel
-from .supervised import SupervisedModel
+from . import gmnn, label_propagation, supervised  # noqa: F401  (defining a model enters it in MODELS)
+from .contract import MODELS
 
-MODELS: dict[type[Recipe], type[Model]] = {
-    Network: SupervisedModel,
-    GMNN: GMNNModel,
-    LabelPropagation: LabelPropagationModel,
-}
+__all__ = ["MODELS"]

@@ -11,8 +11,11 @@ from torch import Tensor
 from ..engine.field import Nodes
 from ..graph import Graph, Split
 from ..network import Weights
+from ..recipes import Recipe
 from ..training.plan import Footprint
 from ..training.session import Session, Stage
+
+MODELS: dict[type[Recipe], type["Model"]] = {}
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class Inference:
 
 class Model(ABC):
     """A recipe with the constants that were frozen at training. Weights stay outside, stacked by seed."""
+
+    def __init_subclass__(cls, kind: type[Recipe]) -> None:
+        """A subclass names the kind of recipe that it trains."""
+        MODELS[kind] = cls
 
     def __init__(self, recipe: Any, constants: Weights, classes: tuple[str, ...]) -> None:
         self.recipe, self.constants, self.classes = recipe, constants, classes

@@ -24,7 +24,7 @@ from .contract import Inference
 from .supervised import SupervisedModel
 
 
-class GMNNModel(SupervisedModel):
+class GMNNModel(SupervisedModel, kind=recipes.GMNN):
     recipe: recipes.GMNN
 
     def __init__(self, recipe: recipes.GMNN, constants: Weights, classes: tuple[str, ...]) -> None:

@@ -14,7 +14,7 @@ from ..training.session import Session, Stage
 from .contract import Inference, Model
 
 
-class LabelPropagationModel(Model):
+class LabelPropagationModel(Model, kind=recipes.LabelPropagation):
     recipe: recipes.LabelPropagation
 
     @staticmethod

@@ -12,7 +12,7 @@ from ..training.stopping import stopping_rule
 from .contract import Inference, Model
 
 
-class SupervisedModel(Model):
+class SupervisedModel(Model, kind=recipes.Network):
     recipe: recipes.Network
 
     def __init__(self, recipe: recipes.Network, constants: Weights, classes: tuple[str, ...]) -> None:

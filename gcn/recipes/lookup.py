@@ -38,8 +38,12 @@ def configure(names: Iterable[str | Recipe], overrides: Mapping[str, Any]) -> li
 
 def from_dict(values: Mapping[str, Any]) -> Recipe:
     """The inverse of `dataclasses.asdict`. A field that is absent takes its kind's default."""
-    kinds = sorted({type(known) for known in RECIPES.values()}, key=lambda kind: len(fields(kind)))
-    return next(kind for kind in kinds if set(values) <= {field.name for field in fields(kind)})(**values)
+    fitting = [known for known in RECIPES.values() if values.keys() <= vars(known).keys()]
+    # A kind that only trains differently has its parent's fields. Then only its own name selects it.
+    closest = min(
+        fitting, key=lambda known: (len(fields(known)), known.name != values["name"], len(type(known).mro()))
+    )
+    return type(closest)(**values)
 
 
 def obstacle(recipe: Recipe, num_features: int, directed: bool) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .kinds import GMNN, LabelPropagation, Network, Recipe, Search
+from .shelf import Shelf
 
 if TYPE_CHECKING:
     from ..traits import Traits
@@ -101,9 +102,8 @@ _GMNN = GMNN(
     keep_pretrained=True,
 )
 
-RECIPES: dict[str, Recipe] = {
-    recipe.name: recipe
-    for recipe in [
+RECIPES = Shelf(
+    [
         replace(_GCN, adaptive=tuple(_MANY_LABELS | _NEIGHBOURS_DIFFER | _LARGE | _NO_FEATURES)),
         _GMNN,
         _GCN_PAPER,
@@ -114,7 +114,7 @@ RECIPES: dict[str, Recipe] = {
         LabelPropagation(name="label-propagation"),
         Search(name="auto"),
     ]
-}
+)
 DEFAULTS = ("gcn", "gmnn")
 BASELINES = ("mlp", "label-propagation")
 

@@ -1,11 +1,13 @@
 import json
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
 import pytest
 
 import gcn
 from gcn import recipes
+from gcn.recipes import lookup
+from gcn.recipes.shelf import Shelf
 from gcn.traits import traits
 
 
@@ -52,6 +54,16 @@ def test_a_recipe_survives_json_and_is_documented(recipe):
     manual = (Path(__file__).parents[3] / "docs" / "models.md").read_text()
     names = [recipe.name, *(field.name for field in fields(recipe) if field.name != "name")]
     assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_a_kind_with_only_its_parents_fields_is_told_apart_by_name(monkeypatch):
+    @dataclass(frozen=True, kw_only=True)
+    class Twin(recipes.Network):
+        pass
+
+    monkeypatch.setattr(lookup, "RECIPES", Shelf([Twin(name="twin"), *gcn.RECIPES.values()]))
+    for recipe in Twin(name="twin"), gcn.recipe("gcn"), recipes.Network(name="unlisted"):
+        assert recipes.from_dict(asdict(recipe)) == recipe
 
 
 def test_adapting_to_the_graph_never_undoes_an_override(planted):
