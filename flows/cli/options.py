@@ -24,14 +24,15 @@ _PLACEHOLDERS = {
 }
 
 
-def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], positional: str) -> None:
+def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], positional: str = "") -> None:
+    """With `positional`, the first field is an argument that the help shows under that name."""
     for name, field in model.model_fields.items():
         kinds = list(_kinds(field.annotation))
         options: dict[str, Any] = {
             "default": argparse.SUPPRESS,
             "help": (field.description or "").replace("%", "%%"),
         }
-        if name == _first(model):
+        if positional and name == _first(model):
             parser.add_argument(name, nargs="?", metavar=positional, **options)
             continue
         if dict in kinds:
@@ -45,7 +46,8 @@ def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], positiona
         if name in _PLACEHOLDERS:
             options["metavar"] = _PLACEHOLDERS[name]
         if field.default and not field.is_required():
-            options["help"] += f" Default: {field.default}."
+            default = ",".join(field.default) if isinstance(field.default, list) else field.default
+            options["help"] += f" Default: {default}."
         parser.add_argument(_flag(name), **options)
 
 
@@ -53,7 +55,7 @@ def build(model: type[M], arguments: argparse.Namespace) -> M:
     """The model that the flags describe. If the first argument is a job file, they override its keys."""
     flags = {name: value for name, value in vars(arguments).items() if name in model.model_fields}
     first = _first(model)
-    file = flags.pop(first) if flags.get(first, "").lower().endswith((".yaml", ".yml")) else None
+    file = flags.pop(first) if str(flags.get(first)).lower().endswith((".yaml", ".yml")) else None
     values = read_job_file(Path(file)) if file else {}
     for name, value in flags.items():
         if dict in _kinds(model.model_fields[name].annotation):

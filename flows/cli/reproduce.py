@@ -11,7 +11,7 @@ from .output import Output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_flags(parser, Reproduction, "")
+    options.add_flags(parser, Reproduction)
 
 
 def main(arguments: argparse.Namespace) -> Output:

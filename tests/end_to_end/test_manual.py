@@ -235,13 +235,14 @@ def test_what_is_not_run_is_accounted_for(page):
             subprocess.run(["bash", "-n"], input=block.text, text=True, check=True)
             for command in block.commands:
                 check_without_running(command)
-    for command in re.findall(r"`((?:gcnflow|make|pip|python) [^`\[\]]+)`", prose(page)):
-        check_without_running(command)
+    for command in re.findall(r"`((?:gcnflow|make|pip|python) [^`]+)`", prose(page)):
+        # Optional parts, such as [--seeds N], count as given.
+        check_without_running(shlex.join(shlex.split(re.sub(r"\[(--.*?)\]", r"\1", command))))
 
 
 def check_without_running(command):
     """What the command names in this project exists."""
-    if match := re.search(r"(?:^| )gcnflow (.*)", command, re.DOTALL):
+    if match := re.search(r"(?:^| )gcnflow (.*)", command):
         words = ["1" if word == "VERSION" else word for word in shlex.split(match[1])]
         # A command that is only named is checked by asking for its help, which exits.
         with suppress(SystemExit):

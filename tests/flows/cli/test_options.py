@@ -7,6 +7,7 @@ import pytest
 from flows import cli
 from flows.cli import options
 from flows.job import Job
+from flows.reproduction import Reproduction
 
 
 def job(*arguments):
@@ -25,6 +26,7 @@ def job(*arguments):
         ("run edges.csv nodes.csv", ["nodes.csv", "--edges and --nodes"]),
         ("run --edges edges.csv --nodes nodes.csv", ["Add --label COLUMN"]),
         ("run --edges edges.csv", ["Add --nodes FILE and --label COLUMN"]),
+        ("reproduce --tables paper", ["'paper'", "papers"]),
         ("predict", ["models:/NAME"]),
         ("run digits --seeds 0", ["--seeds", "greater than or equal to 1"]),
         ("run digits --seeds many", ["--seeds", "many"]),
@@ -80,6 +82,11 @@ def test_flags_override_the_job_file(tmp_path):
     recipes = built.recipes()
     assert [recipe.name for recipe in recipes] == ["gcn", "mlp", "label-propagation"]
     assert (built.seeds, recipes[0].epochs, recipes[0].lr) == (2, 8, 0.001)
+
+
+def test_reproduce_takes_its_tables_as_a_flag():
+    arguments = cli.parse(["reproduce", "--tables", "papers,defaults"])
+    assert options.build(Reproduction, arguments).tables == ["papers", "defaults"]
 
 
 def test_baselines_are_candidates_only_where_no_recipe_is_named():
