@@ -40,7 +40,7 @@ class _Parser(argparse.ArgumentParser):
 class _Version(argparse.Action):
     """argparse's own action needs the number beforehand, and looking it up would slow every command."""
 
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:
         from importlib.metadata import version
 
         print(f"gcnflow {version('gcnflow')}")
