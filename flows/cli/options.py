@@ -13,16 +13,26 @@ from gcn.errors import InputError
 M = TypeVar("M", bound=BaseModel)
 FILE_KEYS = ("edges", "nodes", "out")
 NAME_OR_PATH_KEYS = ("dataset", "graph")
+_PLACEHOLDERS = {
+    **dict.fromkeys(FILE_KEYS, "FILE"),
+    **dict.fromkeys(("label", "id", "source", "target", "weight", "split"), "COLUMN"),
+    "model": "RECIPE",
+    "seeds": "N",
+    "budget": "SECONDS",
+    "graph": "URI|NAME",
+    "top_k": "K",
+}
 
 
-def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], positional: str) -> None:
+def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], positional: str = "") -> None:
+    """With `positional`, the first field is an argument that the help shows under that name."""
     for name, field in model.model_fields.items():
         kinds = list(_kinds(field.annotation))
         options: dict[str, Any] = {
             "default": argparse.SUPPRESS,
             "help": (field.description or "").replace("%", "%%"),
         }
-        if name == _first(model):
+        if positional and name == _first(model):
             parser.add_argument(name, nargs="?", metavar=positional, **options)
             continue
         if dict in kinds:
@@ -33,8 +43,11 @@ def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], positiona
             options |= {"action": argparse.BooleanOptionalAction}
         elif Literal in kinds:
             options |= {"metavar": "|".join(kind for kind in kinds if isinstance(kind, str))}
+        if name in _PLACEHOLDERS:
+            options["metavar"] = _PLACEHOLDERS[name]
         if field.default and not field.is_required():
-            options["help"] += f" Default: {field.default}."
+            default = ",".join(field.default) if isinstance(field.default, list) else field.default
+            options["help"] += f" Default: {default}."
         parser.add_argument(_flag(name), **options)
 
 
@@ -42,7 +55,7 @@ def build(model: type[M], arguments: argparse.Namespace) -> M:
     """The model that the flags describe. If the first argument is a job file, they override its keys."""
     flags = {name: value for name, value in vars(arguments).items() if name in model.model_fields}
     first = _first(model)
-    file = flags.pop(first) if flags.get(first, "").lower().endswith((".yaml", ".yml")) else None
+    file = flags.pop(first) if str(flags.get(first)).lower().endswith((".yaml", ".yml")) else None
     values = read_job_file(Path(file)) if file else {}
     for name, value in flags.items():
         if dict in _kinds(model.model_fields[name].annotation):
@@ -96,7 +109,8 @@ def _explain(problem: Mapping[str, Any], model: type[BaseModel]) -> str:
             f"Did you mean {close[0]}?" if close else f"Use {', '.join(model.model_fields)}."
         )
     if problem["type"] == "missing":
-        return f"Name the {problem['loc'][0]}."
+        name = problem["loc"][0]
+        return f"Name the {name}: {model.model_fields[name].description}"
     if problem["type"] == "value_error":
         return str(problem["ctx"]["error"])
     return f"{problem['msg']}, not {problem['input']!r}."

@@ -26,7 +26,7 @@ from .supervised import SupervisedModel
 _WIDE_ENOUGH = 64  # units, for p to tell any number of classes apart
 
 
-class GMNNModel(SupervisedModel):
+class GMNNModel(SupervisedModel, kind=recipes.GMNN):
     recipe: recipes.GMNN
 
     def __init__(self, recipe: recipes.GMNN, constants: Weights, classes: tuple[str, ...]) -> None:
