@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from .fields import comma_separated, path_as_text
+
 if TYPE_CHECKING:
     from infra.scoring import Query
 
@@ -51,17 +53,10 @@ class ScoringJob(BaseModel):
     decimal: Literal[".", ","] | None = Field(
         default=None, description=f"The decimal mark. {_AS_IN_TRAINING}"
     )
-    encoding: str | None = Field(default=None, description=f"The encoding of text files. {_AS_IN_TRAINING}")
+    encoding: str | None = Field(default=None, description="The encoding of text files. By default UTF-8.")
 
-    @field_validator("ids", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: object) -> object:
-        return [id_.strip() for id_ in str(value).split(",")] if isinstance(value, str | int) else value
-
-    @field_validator("nodes", "edges", "graph", "out", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: object) -> object:
-        return str(value) if isinstance(value, Path) else value
+    _one_or_many = field_validator("ids", mode="before")(comma_separated)
+    _path_as_text = field_validator("nodes", "edges", "graph", "out", mode="before")(path_as_text)
 
     @field_validator("out")
     @classmethod

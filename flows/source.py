@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from gcn.tables.options import TableOptions
 
+from .fields import comma_separated, path_as_text
+
 _TABLE_OPTIONS = set(TableOptions.__dataclass_fields__)
 _TABLE_FILE = re.compile(r"\.(csv|tsv|txt|parquet|gz|zip|zst|xlsx?)$", re.IGNORECASE)
 
@@ -52,15 +54,8 @@ class Source(BaseModel):
     day_first: bool | None = Field(default=None, description="Whether 01/02/2024 is the first of February.")
     encoding: str = Field(default="utf-8", description="The encoding of text files.")
 
-    @field_validator("features", "ignore", "categorical", mode="before")
-    @classmethod
-    def _one_or_many_columns(cls, value: object) -> object:
-        return [name.strip() for name in str(value).split(",")] if isinstance(value, str | int) else value
-
-    @field_validator("dataset", "edges", "nodes", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: object) -> object:
-        return str(value) if isinstance(value, Path) else value
+    _one_or_many = field_validator("features", "ignore", "categorical", mode="before")(comma_separated)
+    _path_as_text = field_validator("dataset", "edges", "nodes", mode="before")(path_as_text)
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:

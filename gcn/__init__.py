@@ -32,10 +32,13 @@ _HOMES = {
     "recipe": "recipes",
     "save": "store",
 }
+_MODULES = ("datasets", "evaluation", "recipes", "spectral", "store")
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -12,8 +12,10 @@ from gcn.errors import InputError
 _SECRET = r"secret|password|token|auth_string|(?:api|access|account)_?key"
 _CREDENTIALS = re.compile(r"(?<=://)(?:[^/\s]*:[^/\s]*|[^/\s]{20,})@")
 _QUERY = re.compile(r"(://[^\s?]*\?)([^\s'\"]+)")
-# A short value under a harmless name, as in ?format=csv, is no secret.
-_SIGNED = re.compile(rf"({_SECRET}|sig|key|auth|credential|code)[^=&]*=|=[^&]{{16}}", re.IGNORECASE)
+# A short value under a harmless name, as in ?format=csv, is no secret. Nor is the view in MLflow's links.
+_SIGNED = re.compile(
+    rf"({_SECRET}|sig|key|auth|credential|code)[^=&]*=|(?<!workflowType)=[^&]{{16}}", re.IGNORECASE
+)
 _SHORTEST = 8  # Replacing a shorter value would garble innocent text.
 
 

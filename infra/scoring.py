@@ -9,6 +9,7 @@ import pandas as pd
 
 from gcn import files
 from gcn.errors import InputError
+from gcn.listing import listed
 from gcn.serving import Model, batches, output
 from gcn.store import Snapshot
 from gcn.store.snapshot import MANIFEST
@@ -73,7 +74,8 @@ def _snapshot(graph: str) -> Snapshot:
     filesystem, path = files.locate(folder)
     manifests = filesystem.glob(f"{path}/*/{MANIFEST}")
     if not manifests:
-        raise InputError(
-            f"The store has no graph named {graph!r}. `gcnflow prepare` stores one, and prints its URI."
-        )
+        stored = filesystem.glob(f"{path.rpartition('/')[0]}/*/*/{MANIFEST}")
+        names = sorted({manifest.split("/")[-3] for manifest in stored})
+        others = f"It has {listed(names)}." if names else "`gcnflow prepare` stores one."
+        raise InputError(f"The store has no graph named {graph!r}. {others}")
     return Snapshot.open(f"{folder}/{max(manifests, key=filesystem.modified).split('/')[-2]}")

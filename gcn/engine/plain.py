@@ -11,7 +11,8 @@ from torch import Tensor
 from .hashing import Mask, mix
 from .sparse import Sparse
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+with warnings.catch_warnings(action="ignore"):  # torch says once that CSR tensors are in beta
+    torch.zeros(1, 1).to_sparse_csr()
 
 
 def sparse_product(matrix: Sparse, values: Tensor, x: Tensor, plus: Tensor | None, scale: float) -> Tensor:

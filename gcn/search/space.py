@@ -76,6 +76,8 @@ def families(graph: Traits) -> dict[str, Family]:
             "norm": OneOf(["layer", "batch"]),
         },
     )  # fmt: skip
+    # Luo et al. 2024's size for such graphs. It takes a long budget.
+    broad = Family(recipes.recipe(deep.base, layers=12, hidden=64, lr=0.01, epochs=2000), deep.ranges)
     chebyshev = Family(recipes.recipe("chebnet"), _DESCENT | _DROPOUT | {"order": Whole(1, 4)})
 
     if graph.homophilous and graph.few_labels:
@@ -83,7 +85,12 @@ def families(graph: Traits) -> dict[str, Family]:
     elif graph.homophilous:
         chosen = {"wide": wide, "markov": markov, "chebyshev": chebyshev}
     else:
-        chosen = {"deep": deep, "wide": wide, "chebyshev": chebyshev}
+        chosen = {
+            "deep": deep,
+            **({} if graph.large else {"broad": broad}),
+            "wide": wide,
+            "chebyshev": chebyshev,
+        }
     plain = {name: Family(recipes.recipe(name)) for name in ("gcn", *recipes.BASELINES)}
     return {
         name: family

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..blocks import Block
 from ..compiled import compiled
 from ..graph import UNLABELLED, Split
+from ..listing import counted
 
 _CLASSES_SHOWN = 8
 
@@ -95,10 +96,12 @@ def summary(report: dict[str, Any]) -> list[str]:
     degree, split, rows = report["degree"], report["split"], report.get("edge_rows")
     lines = [
         *report["notes"],
-        f"{report['nodes']:,} nodes, {report['edges']:,} edges, {report['loops']:,} loops. "
+        f"{counted(report['nodes'], 'node')}, {counted(report['edges'], 'edge')}, "
+        f"{counted(report['loops'], 'loop')}. "
         f"Neighbours: median {degree['median']:,}, most {degree['max']:,}.",
-        f"{report['components']:,} components, the largest of {report['largest_component']:,} nodes; "
-        f"{report['isolated_nodes']:,} isolated nodes.",
+        f"{counted(report['components'], 'component')}, the largest of "
+        f"{counted(report['largest_component'], 'node')}; "
+        f"{counted(report['isolated_nodes'], 'isolated node')}.",
     ]
     if rows:
         lines.append(

@@ -25,7 +25,15 @@ def test_secrets_go_at_any_depth(text, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "value", ["https://host:8080/a@b.csv?format=csv", "models:/cora@champion", "s3://b/part-?.csv", 5, None]
+    "value",
+    [
+        "https://host:8080/a@b.csv?format=csv",
+        "models:/cora@champion",
+        "s3://b/part-?.csv",
+        "http://host/#/models?workflowType=machine_learning",
+        5,
+        None,
+    ],
 )
 def test_everything_else_stays(value):
     assert redacted(value) == value
