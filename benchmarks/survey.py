@@ -161,7 +161,7 @@ def recipes() -> Rows:
         "`gcn-paper`": ("gcn-paper", {}),
         "`gmnn-paper`": ("gmnn-paper", {"pretrain_epochs": EPOCHS}),
         "`chebnet`": ("chebnet", {}),
-        "`spectral`": ("spectral", {}),
+        "`spectral` with 16 eigenvectors": ("spectral", {"eigenvectors": 16}),
         "`GATConv`": ("gcn", {"filter": "GATConv"}),
         "`gcn`, sampled": ("gcn", {"batching": "sampled"}),
     }
