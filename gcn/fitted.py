@@ -26,6 +26,7 @@ from .training.session import Stage
 FORMAT_VERSION = 1
 Curves = dict[str, NDArray[np.float32]]
 _GROUP_BYTES = 2**28
+_WORTH_SPILLING = 2**27  # probabilities
 _WORTH_COMPILING = 2**21  # entries of the adjacency
 
 
@@ -114,10 +115,13 @@ class Fitted:
         groups = [
             list(range(first, min(first + together, distinct))) for first in range(0, distinct, together)
         ]
-        total = torch.zeros(())
-        for group, inference in zip(groups, self._infer(graph, nodes, groups), strict=True):
-            total = total + tempered(inference.logits, self.weights["temperature"][group]).sum(0)
-        return total / distinct
+        shape = graph.num_nodes if nodes is None else np.size(nodes), len(self.classes)
+        with buffers.spilling(math.prod(shape) > _WORTH_SPILLING):
+            mean = buffers.empty(*shape).zero_()
+            for group, inference in zip(groups, self._infer(graph, nodes, groups), strict=True):
+                for each in tempered(inference.logits, self.weights["temperature"][group]):
+                    mean.add_(each, alpha=1 / distinct)
+        return mean
 
     def embed(self, graph: Graph, nodes: ArrayLike | None = None) -> Tensor:
         """[nodes, width], the first seed's last hidden layer. Different seeds' units have no mean."""
@@ -133,13 +137,9 @@ class Fitted:
         )
         if distinct is not None and len(distinct) and not 0 <= distinct[0] <= distinct[-1] < graph.num_nodes:
             raise InputError(f"Nodes are indices from 0 to {graph.num_nodes - 1}.")
-        large = graph.adjacency.nnz > _WORTH_COMPILING
-        stage = Stage(
-            graph,
-            torch.device("cpu"),
-            sampled=self._model.footprint(graph).shared > capacity() / 2,
-            keep=len(groups) > 1,
-        )
+        large, needs = graph.adjacency.nnz > _WORTH_COMPILING, self._model.footprint(graph)
+        tight = needs.shared + needs.per_seed > capacity() / 2
+        stage = Stage(graph, torch.device("cpu"), sampled=tight, keep=len(groups) > 1)
         for group in groups:
             with ops.kernels(large):
                 weights = {name: weight[group] for name, weight in self.weights.items()}
@@ -262,5 +262,5 @@ def fingerprint(graph: Graph) -> Tensor:
 
 def _stacked(groups: list[Tensor]) -> Tensor:
     shape = sum(map(len, groups)), *groups[0].shape[1:]
-    with buffers.spilling(math.prod(shape) > 2**27):
+    with buffers.spilling(math.prod(shape) > _WORTH_SPILLING):
         return torch.cat(groups, out=buffers.empty(*shape))

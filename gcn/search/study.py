@@ -127,7 +127,7 @@ class Study:
         return self._started + self.recipe.budget - reserved - time.monotonic()
 
     def _may_start(self, started: int) -> bool:
-        needed = self.best.seconds if self.best and not self._starts else 0
+        needed = self._folds * self.best.seconds if self.best and not self._starts else 0
         return self.graph.validates and started != self.recipe.trials and self._left() > needed
 
     def _ask(self) -> tuple[str, recipes.Recipe, optuna.Trial | None]:

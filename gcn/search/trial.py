@@ -47,6 +47,7 @@ def attempt(
             raise _OutOfTime
 
     metric, nodes = selection_metric(graph, recipe.metric), graph.nodes_in(Split.VALIDATION)
+    nodes = nodes[graph.labels[nodes].argsort(kind="stable")]  # so that the folds share each class
     answers = torch.empty(len(seeds) // folds, len(nodes), graph.num_classes)
     for fold in range(folds):
         scored, split = nodes[fold::folds], graph.split.copy()

@@ -98,9 +98,10 @@ def _opened(table: Any, expected: Expected) -> Iterator[tuple[Layout, Callable[[
 
 def _decimal(column: pa.Array, layout: Layout, trained: str) -> str:
     """The mark for cells such as 1,234. The file may come from another locale than training's did."""
-    if layout.shows_decimal or not cells.matches(column, ",").true_count:
+    if layout.shows_decimal:
         return layout.decimal or trained
-    return "," if trained == "," else cells.decimal_mark(column, layout.decimal)
+    mark = "," if cells.matches(column, ",").true_count else "."
+    return trained if mark == trained else cells.decimal_mark(column, layout.decimal if mark == "," else None)
 
 
 def _ids(piece: Piece, column: Any) -> pa.Array:

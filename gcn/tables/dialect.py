@@ -101,7 +101,8 @@ def _is_plain(lines: list[str], first: int, delimiter: str, width: int) -> bool:
     return (
         width > 1
         and not ("'" in text and re.search(r"(?m)(^|[,;\t|]) *'", text))
-        and not ('"' in text and ('\\"' in text or delimiter in (WHITESPACE, " ")))
+        and '\\"' not in text
+        and not (delimiter in (WHITESPACE, " ") and re.search('[",;|]', text))
         and _commonest_width(dialect.rows(lines, first)) == (width, 1)
         and ('"' not in text or closes_quotes(dialect, lines, first))
     )

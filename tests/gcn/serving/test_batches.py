@@ -77,5 +77,10 @@ def test_a_comma_that_could_be_a_decimal_mark_unlike_in_training_is_refused(mode
     assert_frame_equal(score(model, nodes, decimal=","), score(model, nodes.replace(",", ".")))
 
 
+def test_a_point_that_could_separate_thousands_as_in_training_is_refused(train, score):
+    with pytest.raises(gcn.InputError, match=r"'size', the mark in '1.234' .* --decimal"):
+        score(train(mark=",", decimal=","), "id,city,size,share\nx,Zürich,1.234,1\n")
+
+
 def test_the_encoding_of_the_training_files_does_not_garble_utf_8(train, model, score):
     assert_frame_equal(score(train(encoding="cp1252"), NEW), score(model, NEW))

@@ -196,6 +196,13 @@ def test_small_files_share_a_piece_and_keep_their_own_quoting_and_row_numbers(tm
     assert f"Row 4 of {edges / '2.csv'}" in message
 
 
+def test_commas_after_a_file_with_spaces_are_no_part_of_an_id(tmp_path, build):
+    (edges := tmp_path / "edges").mkdir()
+    (edges / "0.txt").write_text("1 2\n2 3\n")
+    (edges / "1.txt").write_text("3, 4\n4, 1\n")
+    assert build(edges).ids.to_pylist() == ["1", "2", "3", "4"]
+
+
 def test_new_nodes_and_edges_are_read_by_the_same_rules(prepare, tmp_path):
     snapshot = prepare(EDGES, NODES, label="type")
     (tmp_path / "new.csv").write_text("ID;Size\n007;2,25\n")
