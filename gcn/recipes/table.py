@@ -54,7 +54,14 @@ _SKIPS: dict[str, Any] = {
     "weight_decay": 5e-5,
 }
 _MANY_LABELS = _SKIPS | {"input_dropout": 0.4, "dropout": 0.3, "weight_decay": 3e-4}
-_NEIGHBOURS_DIFFER = _SKIPS | {"layers": 4, "stem": True, "input_dropout": 0.0, "dropout": 0.3}
+# Under layer norm some seeds sit on a plateau for longer than their patience.
+_NEIGHBOURS_DIFFER = _SKIPS | {
+    "norm": "batch",
+    "layers": 4,
+    "stem": True,
+    "input_dropout": 0.0,
+    "dropout": 0.3,
+}
 _LARGE = {"layers": 2, "hidden": 64, "input_dropout": 0.0, "patience": 20}
 _NO_FEATURES = {"hidden": 32, "weight_decay": 5e-5, "diffusion": 8}
 
