@@ -39,13 +39,14 @@ def measured() -> Iterator[list[float]]:
                 family, ticks = family if ticks % 25 else [me, *me.children(recursive=True)], ticks + 1
                 figures[1] = max(figures[1], sum(process.memory_info().rss for process in family) / 1e9)
 
-    threading.Thread(target=watch, daemon=True).start()
+    (watcher := threading.Thread(target=watch, daemon=True)).start()
     started = time.perf_counter()
     try:
         yield figures
     finally:
         figures[0] = time.perf_counter() - started
         done.set()
+        watcher.join()
 
 
 @contextmanager

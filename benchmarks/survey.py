@@ -270,6 +270,7 @@ def main() -> None:
     arguments = parser.parse_args()
     for name in SERVERS:
         os.environ.pop(name, None)
+    os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
     os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
     with tempfile.TemporaryDirectory() as scratch, undisturbed():
         root, parts = (arguments.keep or Path(scratch)).resolve(), arguments.parts.split(",")

@@ -47,7 +47,13 @@ def eigenpairs(laplacian: csr_array, k: int | None = None) -> Spectrum:
 def lambda_max(laplacian: csr_array) -> float:
     """The largest eigenvalue of a symmetric Laplacian."""
     _require_symmetry(laplacian)
-    return -float(_lowest(-laplacian, 1).values[0]) if laplacian.count_nonzero() else 0.0
+    if not laplacian.count_nonzero():
+        return 0.0
+    if laplacian.shape[0] <= _SMALL:
+        return -float(_lowest(-laplacian, 1).values[0])
+    # An eigenvalue's error is about the square of its vector's, which is what the tolerance bounds.
+    start = np.random.default_rng(0).standard_normal(laplacian.shape[0])
+    return float(eigsh(laplacian, 1, which="LA", v0=start, tol=1e-5, return_eigenvectors=False)[0])
 
 
 def _lowest(matrix: csr_array, k: int) -> Spectrum:
