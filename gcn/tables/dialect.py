@@ -21,6 +21,7 @@ COMMENT = re.compile(r"\s*((#+|%+|//)(\s|$)|%%|##|\"?sep=.\"?\s*$)")
 
 _SAMPLE_BYTES = 4 * MAX_CELL_BYTES
 _SAMPLE_ROWS = 1000
+_PLAIN_ROWS = 20  # of a further file that is like the first, where only its header is in doubt
 _SAMPLE_CELLS = 50_000
 _SNIFFED_CHARACTERS = 1 << 15
 
@@ -90,22 +91,30 @@ def sample(file: File, encoding: str, like: tuple[str, int] | None = None) -> Sa
     top = [row for mark in ",;\t|" for row in Dialect(mark).rows(lines[: first + 1], first)]
     widest = max((len(row.cells) for row in top), default=0)
     check_limit(widest, MAX_COLUMNS, f"columns in {file.name}", FEWER_COLUMNS)
-    dialect = Dialect(like[0]) if like and _is_plain(lines, first, *like) else _sniff(lines, first)
+    if like and _is_plain(lines[first : first + _SAMPLE_ROWS], *like):
+        brief = _sample(Dialect(like[0]), lines[: first + _PLAIN_ROWS], first)
+        if len(brief.rows) == len(brief.lines) - first:  # or blank rows could pass for an empty file
+            return brief
+    return _sample(_sniff(lines, first), lines, first)
+
+
+def _sample(dialect: Dialect, lines: list[str], first: int) -> Sample:
     rows = [row for row in dialect.rows(lines, first) if not COMMENT.match(lines[row.start])]
     return Sample(dialect, lines, rows)
 
 
-def _is_plain(lines: list[str], first: int, delimiter: str, width: int) -> bool:
-    """Whether the separator cuts every row evenly with the usual quoting. Sniffing takes far longer."""
-    text, dialect = "".join(lines[first : first + _SAMPLE_ROWS]), Dialect(delimiter)
-    return (
-        width > 1
-        and not ("'" in text and re.search(r"(?m)(^|[,;\t|]) *'", text))
-        and '\\"' not in text
-        and not (delimiter in (WHITESPACE, " ") and re.search('[",;|]', text))
-        and _commonest_width(dialect.rows(lines, first)) == (width, 1)
-        and ('"' not in text or closes_quotes(dialect, lines, first))
-    )
+def _is_plain(lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether each line is one row of `width` cells, with the usual quoting. Sniffing takes far longer."""
+    text = "".join(lines)
+    if width == 1 or '\\"' in text or ("'" in text and re.search(r"(?m)(^|[,;\t|]) *'", text)):
+        return False
+    if delimiter in (WHITESPACE, " ") and re.search('[",;|]', text):
+        return False
+    rows = csv.reader(lines, delimiter=delimiter, strict=True) if delimiter else map(str.split, lines)
+    try:
+        return list(map(len, rows)) == [width] * len(lines)
+    except csv.Error:
+        return False
 
 
 def _sniff(lines: list[str], first: int) -> Dialect:

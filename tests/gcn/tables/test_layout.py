@@ -196,6 +196,13 @@ def test_small_files_share_a_piece_and_keep_their_own_quoting_and_row_numbers(tm
     assert f"Row 4 of {edges / '2.csv'}" in message
 
 
+def test_a_further_file_is_read_past_its_blank_rows(tmp_path, build):
+    (edges := tmp_path / "edges").mkdir()
+    (edges / "0.csv").write_text("from,to\n1,2\n")
+    (edges / "1.csv").write_text("from,to\n" + ",\n" * 50 + "2,3\n")
+    assert build(edges).ids.to_pylist() == ["1", "2", "3"]
+
+
 def test_commas_after_a_file_with_spaces_are_no_part_of_an_id(tmp_path, build):
     (edges := tmp_path / "edges").mkdir()
     (edges / "0.txt").write_text("1 2\n2 3\n")
