@@ -233,8 +233,11 @@ def _listening(command: str) -> Iterator[int]:
             time.sleep(0.1)
         yield port
     finally:
-        for process in [*server.children(recursive=True), server]:
-            process.kill()
+        # From the leaves up, so that each is reaped by its parent and counts as this benchmark's own time.
+        for process in [*reversed(server.children(recursive=True)), server]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+                process.wait()
 
 
 def _outcome() -> Any:
