@@ -54,7 +54,7 @@ class Source(BaseModel):
     day_first: bool | None = Field(default=None, description="Whether 01/02/2024 is the first of February.")
     encoding: str = Field(default="utf-8", description="The encoding of text files.")
 
-    _one_or_many = field_validator("features", "ignore", "categorical", mode="before")(comma_separated)
+    _columns = field_validator("features", "ignore", "categorical", mode="before")(comma_separated)
     _path_as_text = field_validator("dataset", "edges", "nodes", mode="before")(path_as_text)
 
     @model_validator(mode="after")
