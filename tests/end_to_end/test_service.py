@@ -358,7 +358,9 @@ def test_seeds_spread_over_the_workers_and_no_secret_is_stored(site, terminal):
     assert "on the worker cpu-worker" in log
     assert "on the worker gpu-worker" in log
 
-    stored = {path: site.s3.cat_file(path) for path in site.s3.find("gcnflow")}
+    # Recovery may remove a failed run's record between the listing and the reading.
+    stored = site.s3.cat(site.s3.find("gcnflow"), on_error="omit")
+    assert any(path.endswith("manifest.json") for path in stored)
     stored |= {path: path.read_bytes() for path in site.services.root.glob("*-worker/**/*.log")}
     for database in ("prefect", "mlflow"):
         for (table,) in site.sql(database, "select tablename from pg_tables where schemaname = 'public'"):
