@@ -92,7 +92,8 @@ def test_prefect_deploys_its_file_and_the_jobs_are_valid(pipeline):
     from prefect.flows import load_flow_from_entrypoint
     from prefect.settings import get_current_settings
 
-    server = {"PREFECT_API_URL": get_current_settings().api.url}
+    api = get_current_settings().api
+    server = {"PREFECT_API_URL": api.url, "PREFECT_API_AUTH_STRING": api.auth_string.get_secret_value()}
     for command in (
         "work-pool create gcnflow --type process",
         f"deploy --all --prefect-file '{FOLDER}/prefect.yaml'",
