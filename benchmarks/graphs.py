@@ -14,7 +14,7 @@ from gcn import datasets
 def published(name: str) -> gcn.Graph:
     """A catalogue graph, from the same cache and mirror as the command line."""
     home = Path(os.environ.get("GCNFLOW_HOME", "~/.gcnflow"))
-    return datasets.load(name, home / "downloads", os.environ.get("GCNFLOW_MIRROR"))
+    return datasets.load(name, home / "downloads")
 
 
 def generated(

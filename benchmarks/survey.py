@@ -28,10 +28,9 @@ import infra  # noqa: F401  (turns telemetry off)
 
 from . import tables
 from .processes import apart, measured, undisturbed
+from .start_up import GCNFLOW, SERVERS
 
 Rows = dict[str, str]
-BIN = Path(sys.executable).parent
-SERVERS = ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "DASK_SCHEDULER_ADDRESS", "GCNFLOW_STORE")
 RUN = ("run", "--edges", "edges", "--nodes", "nodes", "--label", "kind", "--name", "survey", "--seeds", "1")
 MODEL = "models:/survey/1"
 SMALL_NODES, EPOCHS, BUDGET = 2000, 5, 30
@@ -46,7 +45,7 @@ def row(rows: Rows, name: str) -> Iterator[None]:
 
 
 def gcnflow(*words: str) -> Any:
-    finished = subprocess.run([BIN / "gcnflow", *words, "--json"], capture_output=True, text=True)
+    finished = subprocess.run([GCNFLOW, *words, "--json"], capture_output=True, text=True)
     if finished.returncode:
         raise RuntimeError(finished.stderr)
     return json.loads(finished.stdout)
@@ -274,7 +273,7 @@ def main() -> None:
     for name in SERVERS:
         os.environ.pop(name, None)
     os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
-    os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+    os.environ["PATH"] = f"{Path(GCNFLOW).parent}{os.pathsep}{os.environ['PATH']}"
     with tempfile.TemporaryDirectory() as scratch, undisturbed():
         root, parts = (arguments.keep or Path(scratch)).resolve(), arguments.parts.split(",")
         columns = {shape: survey(root / shape, shape, arguments.nodes, parts) for shape in arguments.shapes}

@@ -51,7 +51,8 @@ class ScoringJob(BaseModel):
         default=None, description="Whether the edge table's first row has names."
     )
     decimal: Literal[".", ","] | None = Field(
-        default=None, description=f"The decimal mark. {_AS_IN_TRAINING}"
+        default=None,
+        description="The decimal mark. By default the one that the file shows, or else training's.",
     )
     encoding: str | None = Field(default=None, description="The encoding of text files. By default UTF-8.")
 

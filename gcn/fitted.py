@@ -93,10 +93,8 @@ class Fitted:
 
     def by_seed(self, nodes: ArrayLike | None = None, network: str = "") -> Tensor:
         """[seeds, nodes, classes] on the training graph: the model's answers, or those of GMNN's q or p."""
-        answers, rows = (
-            self.networks.get(network, self.probabilities),
-            None if nodes is None else np.asarray(nodes),
-        )
+        answers = self.networks.get(network, self.probabilities)
+        rows = None if nodes is None else np.asarray(nodes)
         if not answers.shape[1] or (
             self.kept is not None and (rows is None or not np.isin(rows, self.kept).all())
         ):
