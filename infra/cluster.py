@@ -5,7 +5,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 TRAINING_MODULES = ("torch", "gcn.fitting")
+CONNECTING = 10  # Seconds for a shared scheduler to answer.
 T = TypeVar("T")
 
 _lock = threading.RLock()
@@ -30,6 +31,7 @@ _opened = ExitStack()
 _local: Child | None = None
 _key = ""  # The local cluster's, in a folder that only this user can open.
 _client: "Client | None" = None
+_answered: set[str] = set()  # Silence at one of these addresses is an outage, not a mistake in the setup.
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
@@ -58,7 +60,8 @@ def client() -> "Client":
 
     global _client
     with _lock:
-        if (_local and _local.process.poll() is not None) or (_client and _client.status == "closed"):
+        # Dask's own reconnection is not waited for: if it trips, the client stays "connecting" for ever.
+        if (_local and _local.process.poll() is not None) or (_client and _client.status != "running"):
             close()
         if _client is None:
             start()
@@ -66,17 +69,26 @@ def client() -> "Client":
             own = (
                 dict.fromkeys(["tls_ca_file", "tls_client_cert", "tls_client_key"], _key) if _local else None
             )
+            timeout = 60 if _local else CONNECTING
             try:
-                _client = Client(address, timeout=60 if _local else 10, set_as_default=False, security=own)
+                _client = Client(address, timeout=timeout, set_as_default=False, security=own)
             except (OSError, RuntimeError, TypeError) as error:
                 if not isinstance(error, OSError):  # Dask's way to say that its TLS settings are incomplete.
                     raise InputError(f"Cannot connect to the Dask scheduler at {address}: {error}") from None
-                raise InputError(
+                raise (PassingFault if address in _answered else InputError)(
                     f"No Dask scheduler answers at {address}. "
                     "Start it and check any TLS settings, or unset DASK_SCHEDULER_ADDRESS to run here."
                 ) from None
-            _opened.callback(_client.close)
+            _answered.add(address)
+            _opened.callback(_disconnect, _client)
         return _client
+
+
+def _disconnect(connection: "Client") -> None:
+    # Closing raises whatever ended Dask's reconnection, as when a dying scheduler accepts it and then resets.
+    with suppress(Exception):
+        connection.close()
+    connection.status = "closed"  # Or else it closes again when collected, which can block for minutes.
 
 
 @atexit.register

@@ -72,3 +72,14 @@ def test_a_local_cluster_that_dies_fails_the_call_and_is_replaced():
     with pytest.raises(RuntimeError, match="local Dask worker"):
         cluster.run(os._exit, 1)
     assert cluster.run(os.getpid) != first
+
+
+def test_it_is_replaced_also_when_dask_trips_over_reconnecting(monkeypatch):
+    async def reset_before_tls(*arguments, **keywords):
+        raise ValueError("IOStream is not idle; cannot convert to SSL")
+
+    first = cluster.run(os.getpid)
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="local Dask worker"):
+        patch.setattr("distributed.client.connect", reset_before_tls)  # A race that cannot be staged.
+        cluster.run(os._exit, 1)
+    assert cluster.run(os.getpid) != first

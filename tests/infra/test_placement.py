@@ -8,7 +8,7 @@ from distributed import Event, LocalCluster, get_worker
 import gcn
 from gcn.errors import InputError
 from infra import archives, cluster, fits, placement
-from infra.faults import Fault
+from infra.faults import Fault, PassingFault
 
 
 @pytest.fixture
@@ -57,6 +57,27 @@ def test_a_call_for_a_gpu_worker_that_is_gone_does_not_wait_for_ever(client, mon
     client.retire_workers(list(placement.workers(client, gpu=True)), close_workers=True)
     with pytest.raises(Fault, match="no GPU worker"):
         cluster.run(threading.get_ident, gpu=True, alone=alone)
+
+
+def test_a_scheduler_that_restarts_costs_only_a_retry(monkeypatch):
+    def scheduler(port):
+        options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+        return LocalCluster(n_workers=1, processes=False, scheduler_port=port, **options)
+
+    monkeypatch.setattr(cluster, "CONNECTING", 1)
+    with scheduler(0) as first:
+        port = first.scheduler.port
+        monkeypatch.setenv("DASK_SCHEDULER_ADDRESS", first.scheduler_address)
+        connection = cluster.client()
+    deadline = time.monotonic() + 60
+    while connection.status == "running":
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    with pytest.raises(PassingFault, match="No Dask scheduler answers"):
+        cluster.run(abs, -1)
+    with scheduler(port):
+        assert cluster.run(abs, -1) == 1
+        cluster.close()
 
 
 def test_a_worker_that_joins_with_other_code_refuses_its_calls(client):
