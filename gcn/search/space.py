@@ -36,7 +36,7 @@ def families(graph: Traits) -> dict[str, Family]:
         "weight_decay": Between(1e-4, 5e-3, log=True),
         "hidden": OneOf([32, 64]),
         "diffusion": Whole(2, 12),
-        "teleport": _rate(0.3),
+        "teleport": _rate(0.3 if graph.few_labels else 0.7),
         "node_dropout": _rate(0.7),
         "consistency": Between(0.3, 3, log=True),
         "sharpening": Between(0.1, 0.7),
@@ -83,7 +83,7 @@ def families(graph: Traits) -> dict[str, Family]:
     if graph.homophilous and graph.few_labels:
         chosen = {"markov": markov} if graph.large else {"markov": markov, "far": far, "near": near}
     elif graph.homophilous:
-        chosen = {"wide": wide, "markov": markov, "chebyshev": chebyshev}
+        chosen = {"markov": markov, "wide": wide, "chebyshev": chebyshev}
     else:
         chosen = {
             "deep": deep,

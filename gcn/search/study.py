@@ -1,5 +1,6 @@
 """The search itself. It imports no torch: trials run wherever `attempt` sends them."""
 
+import math
 import random
 import time
 from collections.abc import Callable
@@ -135,14 +136,12 @@ class Study:
 
         A budget buys tens of trials, too few to find anything good by moving a dozen fields at once.
         """
-        ranked = sorted(
-            (t for t in self.trials if t.scores and t.family in self._tunable), key=lambda t: -t.score
-        )
-        if self._starts or not ranked:
+        leaders = self._leaders()
+        if self._starts or not leaders:
             name, free = (self._starts.pop(0), 0) if self._starts else (self._tunable[0], _FREE_FIELDS)
             parent = self.families[name].base
         else:
-            leader = ranked[min(int(self._random.expovariate(0.6)), len(ranked) - 1)]
+            (leader,) = self._random.choices(leaders, [0.55**rank for rank in range(len(leaders))])
             name, parent, free = leader.family, leader.recipe, _FREE_FIELDS
         family = self.families[name]
         if not family.ranges:
@@ -152,6 +151,15 @@ class Study:
         asked = self._study.ask()
         values = {key: _suggest(asked, f"{name}.{key}", range_) for key, range_ in family.ranges.items()}
         return name, recipes.recipe(family.base, metric=self.recipe.metric, **values), asked
+
+    def _leaders(self) -> list[Trial]:
+        """The tunable trials within two standard errors of the best of them, the best first."""
+        ranked = sorted(
+            (t for t in self.trials if t.scores and t.family in self._tunable), key=lambda t: -t.score
+        )
+        best = ranked[0].score if ranked else 0.0
+        error = math.sqrt(abs(best * (1 - best)) / self.graph.validation_nodes)
+        return [trial for trial in ranked if trial.score >= best - 2 * error]
 
     def _try(self, number: int, family: str, recipe: recipes.Recipe, asked: optuna.Trial | None) -> Trial:
         """A seed for each fold; then the other seeds, unless it is poor or they would eat the budget."""

@@ -22,14 +22,20 @@ def run(attempt, graph=CITATIONS, lanes=1, **fields):
 
 def test_it_climbs_from_its_starting_points_and_prunes_poor_trials():
     def attempt(recipe, seeds, folds, seconds):
-        return [getattr(recipe, "diffusion", 0) - 10 * abs(getattr(recipe, "dropout", 0) - 0.3)]
+        merit = getattr(recipe, "diffusion", 0) - 10 * abs(getattr(recipe, "dropout", 0) - 0.3)
+        return [0.5 + merit / 100]
 
     study, winner = run(attempt, trials=80)
     starts = study.trials[: len(study.families)]
     assert [trial.family for trial in starts] == list(study.families)
-    assert study.best.score > max(trial.score for trial in starts) + 2
+    assert study.best.score > max(trial.score for trial in starts) + 0.02
     assert winner == replace(study.best.recipe, name="auto")
     assert {len(trial.scores) for trial in study.trials if trial.pruned} == {1}
+
+
+def test_a_family_that_is_behind_beyond_noise_gets_no_second_trial():
+    study, _ = run(lambda recipe, *_: [0.7 if isinstance(recipe, gcn.recipes.GMNN) else 0.8], trials=40)
+    assert {trial.family for trial in study.trials[len(study.families) :]} == {"far"}
 
 
 def test_the_budget_leaves_room_for_the_winners_seeds(monkeypatch):
