@@ -76,21 +76,39 @@ def _gcn_for(graph: "Traits") -> dict[str, Any]:
     return settings | _LARGE if graph.large else settings
 
 
-# On a large graph, noisy views of every node over many hops cost too much: there q is a plain GCN.
-_GMNN_LARGE = {
-    "filter": "renormalised",
-    "diffusion": 0,
-    "consistency": 0.0,
-    "input_dropout": 0.0,
-    "node_dropout": 0.0,
-    "dropout": 0.2,
-    "weight_decay": 5e-5,
-    "patience": 20,
+# The restraint that few labels need would underfit many, and p can then afford to read the features.
+_GMNN_MANY_LABELS = {
+    "scaling": "auto",
+    "hidden": 64,
+    "bias": True,
+    "diffusion": 4,
+    "teleport": 0.4,
+    "node_dropout": 0.2,
+    "weight_decay": 1e-4,
+    "patience": 50,
+    "p_features": True,
+    "p_hidden": 32,
 }
+# Diffusion blurs neighbours that differ, and costs too much on a large graph: there q convolves instead.
+_CONVOLVING = {"filter": "renormalised", "diffusion": 0, "consistency": 0.0, "node_dropout": 0.0}
+_GMNN_LARGE = _CONVOLVING | {"input_dropout": 0.0, "dropout": 0.2, "weight_decay": 5e-5, "patience": 20}
+# Where neighbours differ EM adds little, so q is deeper than gcn: a run then has two different candidates.
+_DEEPER = {"layers": 8, "hidden": 32, "dropout": 0.2, "lr": 0.02, "patience": 100}
+_GMNN_NEIGHBOURS_DIFFER = _GMNN_MANY_LABELS | _CONVOLVING | _NEIGHBOURS_DIFFER | _DEEPER
+
+
+def _gmnn_for(graph: "Traits") -> dict[str, Any]:
+    if graph.large:
+        return _GMNN_LARGE if graph.few_labels else _GMNN_LARGE | {"scaling": "auto"}
+    if not graph.homophilous:
+        return _GMNN_NEIGHBOURS_DIFFER
+    return {} if graph.few_labels else _GMNN_MANY_LABELS
+
+
 # q is GRAND's network: a perceptron whose logits are diffused, and pulled to agree across noisy views.
 _GMNN = GMNN(
     name="gmnn",
-    adaptive=tuple(_GMNN_LARGE),
+    adaptive=tuple(_GMNN_NEIGHBOURS_DIFFER | _GMNN_LARGE),
     filter="none",
     hidden=32,
     bias=False,
@@ -127,7 +145,7 @@ BASELINES = ("mlp", "label-propagation")
 
 _ADAPTATIONS: dict[str, Callable[["Traits"], dict[str, Any]]] = {
     "gcn": _gcn_for,
-    "gmnn": lambda graph: _GMNN_LARGE if graph.large else {},
+    "gmnn": _gmnn_for,
     "gmnn-paper": lambda graph: _GMNN_PAPER_BY_DATASET.get(graph.name, {}),
 }
 

@@ -96,9 +96,17 @@ def test_a_graph_without_features_trains_and_ties_its_model(planted, recipe):
     assert fitted.hops is None
 
 
-def test_the_default_learns_where_neighbours_mostly_differ(planted):
+@pytest.mark.parametrize("recipe", ["gcn", "gmnn"])
+def test_the_defaults_learn_where_neighbours_mostly_differ(planted, recipe):
     graph = planted(1500, classes=4, homophily=0.05, degree=1.5, train=0.5)
-    assert accuracy(gcn.fit(graph, "gcn", 1), graph) > accuracy(gcn.fit(graph, "mlp", 1), graph) + 0.03
+    assert accuracy(gcn.fit(graph, recipe, 1), graph) > accuracy(gcn.fit(graph, "mlp", 1), graph) + 0.03
+
+
+def test_gmnn_keeps_up_with_gcn_where_labels_and_words_are_many(planted):
+    graph, rng = planted(2000, classes=10, homophily=0.6, degree=2, train=0.6), np.random.default_rng(0)
+    topical = np.arange(500) % 10 == graph.labels[:, None]
+    graph = replace(graph, features=(rng.random(topical.shape) < 0.15 + 0.2 * topical).astype(np.float32))
+    assert accuracy(gcn.fit(graph, "gmnn", 1), graph) > accuracy(gcn.fit(graph, "gcn", 1), graph) - 0.03
 
 
 def test_a_signal_in_large_units_trains_as_well(planted):

@@ -20,6 +20,7 @@ VARIANTS = [(name, {}) for name in gcn.RECIPES] + [
     ("gcn", {"filter": "first-order"}),
     ("gcn", {"filter": "GATConv", "heads": 2, "hidden": 16}),
     ("gcn", {"batching": "sampled", "consistency": 0.5, "batch_size": 64}),
+    ("gmnn", {"filter": "renormalised", "consistency": 0, "skip": "linear", "norm": "batch", "hidden": 16}),
     ("gmnn", {"filter": "SAGEConv", "draw": "max", "hidden": 16}),
     ("gmnn", {"predictor": "both", "p_features": True, "rounds": 2, "filter": "chebyshev"}),
     ("gmnn", {"predictor": "p", "draw": "expectation", "diffusion": 1}),
