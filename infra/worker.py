@@ -70,9 +70,12 @@ async def serve(scheduler: str, processes: list[Process], host: str | None) -> N
         host = host or get_ip(get_address_host(scheduler))
     except (OSError, ValueError):
         raise InputError(f"{scheduler!r} is not a scheduler's address, such as tcp://HOST:8786.") from None
+    stopped = _signalled()
     async with AsyncExitStack() as stack:
         nannies = []
         for process in processes:
+            if stopped.is_set():
+                return
             # Dask's own values allow torch one thread, and make every large array fault its pages in anew.
             before_start = process.environment | {"MALLOC_TRIM_THRESHOLD_": None}
             with dask.config.set({"distributed.nanny.pre-spawn-environ": before_start}):
@@ -99,13 +102,25 @@ async def serve(scheduler: str, processes: list[Process], host: str | None) -> N
                     f"{error.__cause__ or error}"
                 ) from None
             console.note(f"Worker {process.name} is ready: {process.threads} threads, code {digests.code()}.")
-        stopped = asyncio.Event()
-        for each in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(each, stopped.set)
         ends = [asyncio.create_task(end) for end in (stopped.wait(), *(n.finished() for n in nannies))]
         await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         if not stopped.is_set():
             raise Fault(f"The Dask scheduler at {scheduler} is gone, or has closed this worker.")
+
+
+def _signalled() -> asyncio.Event:
+    """Set by the first signal. Dask cannot close a worker that is half started, so that one joins first."""
+    loop, stopped, signals = asyncio.get_running_loop(), asyncio.Event(), (signal.SIGINT, signal.SIGTERM)
+
+    def stop() -> None:
+        console.note("Stopping. Interrupt again to stop at once.")
+        stopped.set()
+        for each in signals:
+            loop.remove_signal_handler(each)
+
+    for each in signals:
+        loop.add_signal_handler(each, stop)
+    return stopped
 
 
 def dask_setup(worker: object) -> None:

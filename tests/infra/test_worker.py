@@ -25,8 +25,35 @@ def test_cpu_workers_share_the_cores_and_see_no_gpu(monkeypatch):
     assert {each.environment["CUDA_VISIBLE_DEVICES"] for each in processes} == {""}
 
 
+@pytest.fixture
+def environment(monkeypatch):
+    for variable in ("CUDA_VISIBLE_DEVICES", "GCNFLOW_CACHE", "PYTHONHASHSEED", *worker._THREAD_COUNTS):
+        monkeypatch.setenv(variable, "")  # Dask sets them in this process too.
+        monkeypatch.delenv(variable)
+    return monkeypatch
+
+
+def loopback_scheduler():
+    return Scheduler(host="127.0.0.1", port=0, dashboard=False, dashboard_address="127.0.0.1:0")
+
+
 @pytest.mark.slow
-def test_each_gpu_gets_a_process_that_sees_only_it_and_whose_torch_has_its_threads(monkeypatch):
+def test_a_signal_during_the_start_ends_it_in_order(environment, capsys):
+    async def interrupt():
+        async with loopback_scheduler() as scheduler:
+            processes = worker.layout("host", [], 2, 1, {})
+            serving = asyncio.create_task(worker.serve(scheduler.address, processes, None))
+            await asyncio.sleep(0)
+            signal.raise_signal(signal.SIGTERM)
+            await serving
+
+    asyncio.run(interrupt())
+    said = capsys.readouterr().err
+    assert "host-0 is ready" in said and "host-1" not in said
+
+
+@pytest.mark.slow
+def test_each_gpu_gets_a_process_that_sees_only_it_and_whose_torch_has_its_threads(environment):
     def describe(dask_worker):
         import torch
 
@@ -34,12 +61,7 @@ def test_each_gpu_gets_a_process_that_sees_only_it_and_whose_torch_has_its_threa
         return dask_worker.name, seen, dask_worker.state.total_resources, torch.get_num_threads()
 
     async def ask():
-        async with (
-            Scheduler(
-                host="127.0.0.1", port=0, dashboard=False, dashboard_address="127.0.0.1:0"
-            ) as scheduler,
-            Client(scheduler.address, asynchronous=True) as client,
-        ):
+        async with loopback_scheduler() as scheduler, Client(scheduler.address, asynchronous=True) as client:
             processes = worker.layout("host", ["3", "5"], 1, threads, {})
             serving = asyncio.create_task(worker.serve(scheduler.address, processes, None))
             await client.wait_for_workers(2, timeout=200)
@@ -51,10 +73,7 @@ def test_each_gpu_gets_a_process_that_sees_only_it_and_whose_torch_has_its_threa
     import torch
 
     threads = min(2, torch.get_num_threads())
-    for variable in ("CUDA_VISIBLE_DEVICES", "GCNFLOW_CACHE", "PYTHONHASHSEED", *worker._THREAD_COUNTS):
-        monkeypatch.setenv(variable, "")  # Dask sets them in this process too.
-        monkeypatch.delenv(variable)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    environment.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     assert asyncio.run(ask()) == [
         ("host-gpu0", "3", {"GPU": 1}, threads),
         ("host-gpu1", "5", {"GPU": 1}, threads),
