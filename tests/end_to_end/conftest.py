@@ -5,10 +5,11 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from random import Random
 
+import psutil
 import pytest
 
 # A shell's background jobs ignore Ctrl-C, and the commands under test would inherit that.
@@ -77,6 +78,38 @@ class Terminal:
     def rows(self, database, query):
         with closing(sqlite3.connect(self.home / database / f"{database}.db", timeout=60)) as connection:
             return connection.execute(query).fetchall()
+
+
+class Family:
+    """The descendants that some processes have now. Any of them may end while it is being looked at."""
+
+    def __init__(self, *pids):
+        self.members = [each for pid in pids for each in psutil.Process(pid).children(recursive=True)]
+
+    def listening(self):
+        pids = {each.pid for each in self.members}
+        sockets = psutil.net_connections()
+        return {each.laddr.ip for each in sockets if each.pid in pids and each.status == "LISTEN"}
+
+    def having(self, condition):
+        found = []
+        for each in self.members:
+            with suppress(psutil.NoSuchProcess):
+                found += [each] * condition(each)
+        return found
+
+    def survivors(self, patience=10):
+        deadline = time.monotonic() + patience
+        while True:
+            alive = self.having(lambda each: each.is_running() and each.status() != psutil.STATUS_ZOMBIE)
+            if not alive or time.monotonic() > deadline:
+                return alive
+            time.sleep(0.05)
+
+
+@pytest.fixture(scope="session")
+def family():
+    return Family
 
 
 @pytest.fixture

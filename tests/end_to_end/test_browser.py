@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
-import psutil
 import pytest
 from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect, sync_playwright
@@ -62,14 +61,12 @@ def addresses(process):
     return *re.findall(r"http://[\d.:]+", said), login
 
 
-def stop(terminal, process):
-    family = psutil.Process(process.pid).children(recursive=True)
-    pids = {each.pid for each in family}  # A finished run's process may leave at any moment.
-    sockets = [each for each in psutil.net_connections() if each.pid in pids and each.status == "LISTEN"]
-    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+def stop(terminal, process, family):
+    children = family(process.pid)
+    assert children.listening() == {"127.0.0.1"}
     process.terminate()
     terminal.finish(process)
-    assert all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.wait_procs(family, timeout=10)[1])
+    assert not children.survivors()
 
 
 def expect_report(view):
@@ -95,7 +92,7 @@ def submit(page, seeds):
     pytest.fail("the form started no run")
 
 
-def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, browser):
+def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, browser, family):
     terminal.write_tables()
     (terminal.folder / "job.yaml").write_text(
         "{edges: edges.csv, nodes: nodes.csv, label: topic, name: topics, "
@@ -127,7 +124,7 @@ def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, browser):
     page.goto(links["Version in the registry"])
     expect(page.get_by_text("@ champion").first).to_be_visible()
     keep(page, "registry")
-    stop(terminal, ui)
+    stop(terminal, ui, family)
 
     serve = terminal.start("serve")
     form = terminal.json("deploy", "job.yaml", "--cron", "0 3 29 2 *")["url"].removeprefix(prefect)
@@ -140,7 +137,7 @@ def test_a_run_shows_in_both_uis_and_the_form_starts_another(terminal, browser):
     assert terminal.rows(
         "mlflow", "select value from model_version_tags where key = 'gcnflow.seeds' order by version"
     ) == [("2",), ("3",)]
-    stop(terminal, serve)
+    stop(terminal, serve, family)
     password = login.partition(":")[2].encode()
     files = [path for path in terminal.home.rglob("*") if path.is_file()]
     assert [path.name for path in files if password in path.read_bytes()] == ["login"]

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 
 QUICK = ("run", "digits", "--model", "gcn", "--seeds", "2", "--set", "epochs=30")
@@ -34,12 +33,6 @@ def is_training(terminal):
     return ready and terminal.rows(
         "prefect", "select 1 from task_run where name like 'train gcn%' and state_type = 'RUNNING'"
     )
-
-
-def alive(processes):
-    return [
-        each for each in psutil.wait_procs(processes, timeout=0)[1] if each.status() != psutil.STATUS_ZOMBIE
-    ]
 
 
 def test_one_command_leaves_a_champion_that_mlflow_alone_loads_and_its_whole_history(terminal):
@@ -97,18 +90,17 @@ def test_four_different_runs_at_once_leave_four_versions_and_the_best_as_champio
 
 @pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_in_training_leaves_no_process_no_version_and_no_open_run(terminal, how):
+def test_an_interruption_in_training_leaves_no_process_no_version_and_no_open_run(terminal, family, how):
     process = terminal.start(*ENDLESS)
     wait_until(lambda: is_training(terminal))
-    children = psutil.Process(process.pid).children(recursive=True)
-    listening = [each for child in children for each in child.net_connections() if each.status == "LISTEN"]
-    assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
+    children = family(process.pid)
+    assert children.listening() == {"127.0.0.1"}
 
     os.killpg(process.pid, how)
     _, errors = process.communicate(timeout=120)
     assert process.returncode == 130, errors
     assert "Traceback" not in errors
-    assert not alive(children)
+    assert not children.survivors(0)
     assert terminal.rows("mlflow", "select status from runs") == [("KILLED",)]
     assert not terminal.rows("mlflow", "select * from registered_models")
     states = terminal.rows("prefect", "select state_type from task_run union select state_type from flow_run")
@@ -117,13 +109,13 @@ def test_an_interruption_in_training_leaves_no_process_no_version_and_no_open_ru
 
 
 @pytest.mark.slow
-def test_a_run_killed_while_its_databases_are_made_leaves_no_process_and_the_next_succeeds(terminal):
+def test_a_run_killed_while_its_databases_are_made_leaves_no_process_and_the_next_succeeds(terminal, family):
     process = terminal.start(*QUICK)
     wait_until((terminal.home / "mlflow/mlflow.db").exists)
-    children = psutil.Process(process.pid).children(recursive=True)
+    children = family(process.pid)
     process.kill()
-    assert len(children) >= 2
-    wait_until(lambda: not alive(children))
+    assert len(children.members) >= 2
+    assert not children.survivors(180)
     assert terminal.json(*QUICK)["registered"]["promoted"]
 
 

@@ -12,7 +12,6 @@ from itertools import count, pairwise
 import fsspec
 import httpx
 import pandas as pd
-import psutil
 import psycopg
 import pytest
 from distributed import Client, Security, WorkerPlugin
@@ -123,19 +122,16 @@ class Site:
 
 
 @pytest.fixture(scope="module")
-def running_site():
+def running_site(family):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         with topology() as services:
             site = Site(services)
-            guards = [psutil.Process(each.process.pid) for each in services.running.values()]
-            started = [process for guard in guards for process in guard.children(recursive=True)]
-            listening = [each for p in started for each in p.net_connections() if each.status == "LISTEN"]
-            assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
+            started = family(*(each.process.pid for each in services.running.values()))
+            assert started.listening() == {"127.0.0.1"}
             yield site
             site.dask.close()
-    survivors = psutil.wait_procs(started, timeout=10)[1]
-    assert not [each for each in survivors if each.status() != psutil.STATUS_ZOMBIE]
+    assert not started.survivors()
 
 
 @pytest.fixture
@@ -233,7 +229,9 @@ def test_a_worker_killed_in_training_costs_one_retry_from_the_checkpoint(site, t
 
 
 @pytest.mark.parametrize("deployed", [False, True])
-def test_a_killed_flow_is_closed_and_its_rerun_trains_only_what_is_missing(site, terminal, job, deployed):
+def test_a_killed_flow_is_closed_and_its_rerun_trains_only_what_is_missing(
+    site, terminal, job, family, deployed
+):
     def start():
         site.prefect.post(f"/deployments/{deployment}/create_flow_run", json={}).raise_for_status()
 
@@ -248,8 +246,8 @@ def test_a_killed_flow_is_closed_and_its_rerun_trains_only_what_is_missing(site,
     killed, finished = site.runs("train faults")[-1], site.fits()
     assert finished.keys() > untouched.keys()
     if deployed:
-        family = psutil.Process(site.services.running["prefect-worker"].process.pid).children(recursive=True)
-        victims = [each for each in family if each.environ().get("PREFECT__FLOW_RUN_ID") == killed["id"]][-1:]
+        runners = family(site.services.running["prefect-worker"].process.pid)
+        victims = runners.having(lambda each: each.environ().get("PREFECT__FLOW_RUN_ID") == killed["id"])[-1:]
     victims[0].kill()
     terminal.wait_until(lambda: not any(site.dask.processing().values()))
     site.release_training()
@@ -262,7 +260,7 @@ def test_a_killed_flow_is_closed_and_its_rerun_trains_only_what_is_missing(site,
     assert_one_more_version(site, before)
     assert finished.items() < site.fits().items()
     assert site.runs("train faults")[-2]["state_type"] == "CRASHED"
-    assert "Resuming from a checkpoint." in site.log(site.runs("train faults")[-1])
+    terminal.wait_until(lambda: "Resuming from a checkpoint." in site.log(site.runs("train faults")[-1]), 30)
 
 
 def test_a_run_cancelled_in_prefect_stops_its_training_and_registers_nothing(site, terminal, job):

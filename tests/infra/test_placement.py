@@ -64,7 +64,6 @@ def test_a_scheduler_that_restarts_costs_only_a_retry(monkeypatch):
         options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
         return LocalCluster(n_workers=1, processes=False, scheduler_port=port, **options)
 
-    monkeypatch.setattr(cluster, "CONNECTING", 1)
     with scheduler(0) as first:
         port = first.scheduler.port
         monkeypatch.setenv("DASK_SCHEDULER_ADDRESS", first.scheduler_address)
@@ -73,7 +72,8 @@ def test_a_scheduler_that_restarts_costs_only_a_retry(monkeypatch):
     while connection.status == "running":
         assert time.monotonic() < deadline
         time.sleep(0.01)
-    with pytest.raises(PassingFault, match="No Dask scheduler answers"):
+    with monkeypatch.context() as patch, pytest.raises(PassingFault, match="No Dask scheduler answers"):
+        patch.setattr(cluster, "CONNECTING", 1)
         cluster.run(abs, -1)
     with scheduler(port):
         assert cluster.run(abs, -1) == 1

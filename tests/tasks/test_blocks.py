@@ -5,6 +5,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,6 +44,8 @@ def s3():
 def workers(s3):
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
+        # By default a worker that takes over 15 seconds to restart is given up.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "5 minutes"}),
         LocalCluster(n_workers=2, threads_per_worker=1, **local) as remote,
         pytest.MonkeyPatch.context() as patch,
     ):
