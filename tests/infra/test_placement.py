@@ -3,7 +3,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from distributed import Event, LocalCluster, get_worker
+from distributed import LocalCluster, get_worker
 
 import gcn
 from gcn.errors import InputError
@@ -22,32 +22,40 @@ def client(monkeypatch):
         cluster.close()
 
 
-def train(name):
-    Event(f"{name} started").set()
-    Event(f"{name} may end").wait(60)
+def appears(file, patience=60):
+    """Files are the signals here. Dask's Event can block for ever in a worker that shares this process."""
+    deadline = time.monotonic() + patience
+    while not file.exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return file.exists()
+
+
+def train(folder, name):
+    (folder / f"{name} started").touch()
+    appears(folder / f"{name} may end")
     return get_worker().name
 
 
-def test_a_training_waits_for_whichever_worker_is_free_first(client):
+def test_a_training_waits_for_whichever_worker_is_free_first(client, tmp_path):
     with ThreadPoolExecutor() as pool:
         calls = {}
         for name in ("long", "short", "next"):
-            calls[name] = pool.submit(cluster.run, train, name, alone=True)
-            assert Event(f"{name} started", client).wait(0.5 if name == "next" else 60) == (name != "next")
+            calls[name] = pool.submit(cluster.run, train, tmp_path, name, alone=True)
+            assert appears(tmp_path / f"{name} started", 0.5 if name == "next" else 60) == (name != "next")
         for name in ("short", "next", "long"):
-            Event(f"{name} may end", client).set()
+            (tmp_path / f"{name} may end").touch()
             calls[name] = calls[name].result(60)
     assert calls == {"long": 0, "short": 1, "next": 1}
 
 
-def test_building_stays_off_a_gpu_worker_only_while_it_trains(client):
+def test_building_stays_off_a_gpu_worker_only_while_it_trains(client, tmp_path):
     assert placement.for_building(client) is None
     with ThreadPoolExecutor() as pool:
-        pool.submit(cluster.run, train, "gpu", gpu=True, alone=True)
-        assert Event("gpu started", client).wait(60)
+        pool.submit(cluster.run, train, tmp_path, "gpu", gpu=True, alone=True)
+        assert appears(tmp_path / "gpu started")
         blocks = {f"block-{number}": lambda: time.sleep(0.02) or get_worker().name for number in range(20)}
         used = cluster.run_all(blocks, among=placement.for_building(client))
-        Event("gpu may end", client).set()
+        (tmp_path / "gpu may end").touch()
     assert set(used) == {0}
 
 
