@@ -95,7 +95,8 @@ class Family:
         found = []
         for each in self.members:
             with suppress(psutil.NoSuchProcess):
-                found += [each] * condition(each)
+                if condition(each):
+                    found.append(each)
         return found
 
     def survivors(self, patience=10):
